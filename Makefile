@@ -45,6 +45,7 @@ matrix: $(READY)
 	$(BIN)/python -m tests.matrix
 
 older: $(READY)
+	$(BIN)/python -m pip install -q --upgrade pip remotezip
 	$(BIN)/python -m tests.older
 
 # For example: make pythons PYTHONS='python3.12 python3.13 python3.14'

@@ -42,7 +42,9 @@ __device__ void *memset(void *, int, size_t);
 // CUDA declares the standard functions again, in a way that only nvcc allows.
 namespace cubind_std { using namespace std; }
 #define std cubind_std
+#define copysign cubind_copysign  // which it would also bring in from the real namespace
 #include <cuda_runtime.h>
+#undef copysign
 #undef std
 
 // Each launch becomes a call of the kernel, which may never return, and then one of cubind_launch.

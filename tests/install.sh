@@ -82,12 +82,17 @@ CUBIND_CUBLAS_LIBRARY=$(in_wheel cublas) CUBIND_CUBLASLT_LIBRARY=$(in_wheel cubl
     CUBIND_NVRTC_LIBRARY=$(in_wheel nvrtc) CUBIND_RUNTIME_LIBRARY=$(in_wheel cudart) \
     CUBIND_CUFFT_LIBRARY=$(in_wheel cufft) CUBIND_CUSOLVER_LIBRARY=$(in_wheel cusolver) \
     CUBIND_NVJITLINK_LIBRARY=$(in_wheel nvJitLink) older/bin/python -m pytest -q test_*.py
+(cd source && ../older/bin/python -m pytest -q tests/libraries/test_nvvm_and_nvfatbin.py)
 rm -r older
 
 python3 -m venv git
-CC=false git/bin/pip install -q "cubind[cu13-all] @ git+file://localhost$work/source"
+# Beside PyTorch 2.11's pins, which are older than the headers.
+toolkit=cublas,cudart,cufft,cufile,cupti,curand,cusolver,cusparse,nvjitlink,nvrtc,nvtx
+CC=false git/bin/pip install -q "cubind[cu13-all] @ git+file://localhost$work/source" numpy pytest \
+    "cuda-toolkit[$toolkit]==13.0.2" nvidia-cudnn-cu13==9.19.0.56 nvidia-nccl-cu13==2.28.9
 exercise git
 git/bin/python -m cubind | grep 'pure Python'
 # All but the driver's two: itself and NVML.
-[ "$(git/bin/python -m cubind | grep -cF " from $work/git/")" = 12 ]
+[ "$(git/bin/python -m cubind | grep -cF " from $work/git/")" = 14 ]
+(cd source && ../git/bin/python -m pytest -q tests/libraries)
 echo "every install works"

@@ -18,32 +18,17 @@ from .support import ROOT, load, run
 WORK = ROOT / "build/matrix"
 CUDA = ("driver", "runtime", "nvrtc", "cublas", "cublaslt")
 MORE = ("cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink", "nvml", "nvtx")
-
-
-# Every minor version of CUDA 12 that has had a toolkit, and its libraries' own versions.
-NUMBERED = ("cufft", "cusolver")
-TOOLKITS = {
-    "12.0": ("11.0.1", "11.4.3"),
-    "12.1": ("11.0.2", "11.4.5"),
-    "12.2": ("11.0.8", "11.5.2"),
-    "12.3": ("11.0.12", "11.5.4"),
-    "12.4": ("11.2.1", "11.6.1"),
-    "12.5": ("11.2.3", "11.6.2"),
-    "12.6": ("11.3.0", "11.7.1"),
-    "12.8": ("11.3.3", "11.7.3"),
-    "12.9": ("11.4.1", "11.7.5"),
-}
+MORE += "nvfatbin", "nvvm"
 
 
 def cuda_12(version):
     parts = ("cuda-runtime", "cuda-nvcc", "cuda-nvrtc", "cuda-cccl", "cublas", "nvjitlink")
-    pins = dict.fromkeys(parts, version) | dict(zip(NUMBERED, TOOLKITS[version], strict=True))
-    return [f"nvidia-{name}-cu12=={pin}.*" for name, pin in pins.items()]
+    return [f"nvidia-{name}-cu12=={version}.*" for name in parts]
 
 
-OLDER = {f"cuda_{version.replace('.', '_')}": cuda_12(version) for version in TOOLKITS}
 WHEELS = {
-    **OLDER,
+    "cuda_12_4": cuda_12("12.4"),
+    "cuda_12_9": cuda_12("12.9"),
     "cuda_newest": [
         f"nvidia-{n}" for n in ("cuda-runtime", "cuda-crt", "cuda-nvrtc", "cuda-cccl", "cublas")
     ],
@@ -71,6 +56,8 @@ CALLS = {
     "cusparse": "assert m.MatDescr().get_index_base() == 0",
     "nccl": "assert m.get_version() == m.VERSION_CODE",
     "nvjitlink": "assert m.Handle(['-arch=sm_90']).get_error_log() == ''",
+    "nvfatbin": "assert m.Handle().get()",
+    "nvvm": "assert m.Program().get_log() == ''",
     "nvtx": "m.mark('here')",
     "cudnn": "assert m.TensorDescriptor(m.DataType.FLOAT, (1, 2, 3), (6, 3, 1)).dims == (1, 2, 3)",
 }

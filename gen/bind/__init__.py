@@ -121,9 +121,9 @@ def bind_c(
     # 1. The types, and the layer `raw`.
     types = share_types(ours, libraries)
     fields, tables = build_fields(types), build_tables(types)
-    layouts = found.of(build_layouts(types, fields))
     raw = found.of(build_raw(types))
     older = found.of(build_older(source, raw, tables, library_file))
+    layouts = found.of(build_layouts(types, fields, older.growth if older else {}))
 
     # 2. The Pythonic layer: roles, then functions and classes, then constants.
     roles = assign_roles(source, ours.handles)

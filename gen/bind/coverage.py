@@ -14,7 +14,8 @@ def _others(source: Source, covered: Collection[str], reason: str) -> Iterator[F
     for enum in source.enums.values():
         values = {value for name, value in enum.members if name in covered}
         for name, value in enum.members if values else ():
-            if value not in values and not SENTINEL.search(name):
+            is_end = SENTINEL.search(name) and value == max(each for _, each in enum.members)
+            if value not in values and not is_end:
                 yield Uncovered(name, reason)
 
 

@@ -1,10 +1,11 @@
 """The tables of enums and records, which both layers share."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from .. import ir
 from ..identifiers import escaped
-from ..model.library import Enum, Field, Layouts, Record
+from ..model.library import Enum, Field, Growth, Layouts, Record
 from ..parse import cuda
 from ..resolve import by_value
 from ..resolve.fields import Fields
@@ -26,7 +27,7 @@ def field_name(name: str, declared: set[str]) -> str:
     return name
 
 
-def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
+def _record(types: Types, record: ir.Record, said: Fields | None, growth: Growth) -> Record:
     name, declared = types.classes[record.key], {field.name for field in record.fields}
     counts, defaults = (
         (said.counts.get(name, {}), said.defaults.get(name, {})) if said else ({}, {})
@@ -41,6 +42,7 @@ def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
                 field.bits,
                 field_name(counts[field.name], declared) if field.name in counts else "",
                 defaults.get(field.name),
+                growth.since.get(field.name, ()),
             )
             for field in fields
             if field.name.isidentifier()
@@ -60,10 +62,13 @@ def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
         types.source.header.comments.get(record.key, ""),
         cuda.number_of(record),
         cuda.padding_of(record),
+        former_sizes=growth.sizes,
     )
 
 
-def build_layouts(types: Types, said: Fields | None = None) -> tuple[Layouts, list[Finding]]:
+def build_layouts(
+    types: Types, said: Fields | None = None, growth: Mapping[str, Growth] = {}
+) -> tuple[Layouts, list[Finding]]:
     enums, records = [], []
     constructors, findings = record_constructors(types) if said else ({}, [])
     for key, name in types.classes.items():
@@ -77,9 +82,8 @@ def build_layouts(types: Types, said: Fields | None = None) -> tuple[Layouts, li
             enums.append(Enum(name, key, types.stored(enum.underlying), members, comment))
             continue
         record = types.source.header.records[key]
-        records.append(
-            replace(_record(types, record, said), constructors=constructors.get(key, ()))
-        )
+        made = _record(types, record, said, growth.get(key, Growth()))
+        records.append(replace(made, constructors=constructors.get(key, ())))
         odd = (field.name for field in record.fields if not field.name.isidentifier())
         findings += [Skipped(f"{key}.{field}", "not a name in Python") for field in odd]
     return Layouts(tuple(enums), tuple(records), types.imported), findings

@@ -36,6 +36,7 @@ class Field:
     bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
     count: str = ""  # the field that has the length of this one's array
     default: int | float | None = None
+    since: tuple[int, ...] = ()  # the first version that has it, if a recorded one does not
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Record:
     number: str = ""  # the element type of the one number that it stands for
     padding: int = 0  # for the fields that a value leaves out
     constructors: tuple[Extra, ...] = ()  # hand-written functions, as its static methods
+    former_sizes: tuple[int, ...] = ()  # with which it may have been pickled
 
 
 @dataclass(frozen=True)
@@ -180,10 +182,22 @@ class Form:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """What a record has gained since the older versions."""
+
+    since: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # each new field's version
+    sizes: tuple[int, ...] = ()  # the smaller ones that it has had
+
+
+@dataclass(frozen=True)
 class Older:
     forms: Mapping[tuple[int, ...], Mapping[str, Form]]  # by version, of the symbols that differ
     files: tuple[str, ...]  # of the shared library, the newest first
     total: int  # of symbols
+    growth: Mapping[str, Growth]  # by the record's key
+    later: Mapping[
+        str, Mapping[int, tuple[int, ...]]
+    ]  # by enum and value, the version that adds it
 
 
 @dataclass(frozen=True)

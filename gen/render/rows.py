@@ -19,7 +19,7 @@ def _said(**facts: object) -> Row:
 
 def _field(field: Field) -> Row:
     row: Row = {"offset": field.offset, "type": code(field.type)} | _said(
-        count=field.count, default=field.default
+        count=field.count, default=field.default, since=field.since
     )
     return row | {"first_bit": field.bits[0], "width": field.bits[1]} if field.bits else row
 
@@ -30,7 +30,7 @@ def record(made: Record) -> Row:
     row |= _said(registers=made.registers, base=made.base) | {"fields": fields}
     aliases = {field.name: _field(field) for field in made.aliases}
     row |= _said(aliases=aliases, transparent=made.is_transparent, doc=made.comment)
-    row |= _said(number=made.number, padding=made.padding)
+    row |= _said(number=made.number, padding=made.padding, former_sizes=made.former_sizes)
     row |= _said(constructors={each.name: f"_{each.module}" for each in made.constructors})
     return row if made.data_size is None else row | {"data_size": made.data_size}
 

@@ -1,8 +1,9 @@
-"""Bindings on an older major version of their library: what runs, and what is refused."""
+"""Bindings on an older version of their library: what runs, and what is refused."""
 
 import ctypes
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -40,6 +41,14 @@ AGREEING = {
         "struct s { long a[2]; }; int stricter(struct s *p)",
         "struct s { _Alignas(16) long a[2]; }; int stricter(struct s *p)",
     ),
+    "signed_": (
+        "enum n { N0 }; int signed_(enum n x)",
+        "enum n { NONE = -1, N0 }; int signed_(enum n x)",
+    ),
+    "integers": (
+        "union l { int a; }; int integers(int (*f)(union l))",
+        "union l { int a; struct { char b[2]; } s; }; int integers(int (*f)(union l))",
+    ),
     "ring": ("struct r { struct r *next; }; int ring(struct r *p)",) * 2,
 }
 DIFFERING = {
@@ -62,11 +71,12 @@ DIFFERING = {
         "struct i { float x; }; struct o { struct i *i; }; int deep(void (*f)(struct o *))",
         "field x of struct i",
     ),
-    "spare": (
-        "struct p { int a, reserved; }; int spare(struct p *p)",
-        "struct p { int a, b; }; int spare(struct p *p)",
-        "lacks the field b",
+    "lost": (
+        "struct p { int a, b; }; int lost(struct p *p)",
+        "struct p { int a, reserved; }; int lost(struct p *p)",
+        "has the field b there",
     ),
+    "handle": ("struct h1; int handle(struct h1 *p)", "struct h2; int handle(struct h2 *p)", "h1"),
     "grown": (
         "struct g { int a; }; int grown(struct g *p)",
         "struct g { int a, reserved; }; int grown(struct g *p)",
@@ -126,7 +136,7 @@ def test_what_agrees_runs(it, name):
 
 @pytest.mark.parametrize("name", DIFFERING)
 def test_what_differs_is_refused_when_called(it, name):
-    wording = rf"{name} cannot be used: .* version 1\.0, .* from 2\.1; .*{DIFFERING[name][2]}"
+    wording = rf"{name} needs version 2\.1: .* version 1\.0, .* from 2\.1; .*{DIFFERING[name][2]}"
     with pytest.raises(Exception, match=wording) as caught:
         getattr(it.raw, name)(0)
     assert type(caught.value).__name__ == "LibraryError" and caught.value.function == name
@@ -135,7 +145,7 @@ def test_what_differs_is_refused_when_called(it, name):
 
 def test_the_pythonic_layer_is_refused_too(it):
     assert it.same(1) == 7
-    with pytest.raises(Exception, match="wider cannot be used"):
+    with pytest.raises(Exception, match="wider needs version 2.1"):
         it.wider(1)
 
 
@@ -144,7 +154,9 @@ def test_an_older_form_serves_while_the_new_pointers_are_null(tmp_path):
     more = 'forms = { make = "make_v1" }'
     it = bind(tmp_path, old, new, more, body="return 10 * a + b;")
     assert it.raw.make(1, None, 2) == 12
-    with pytest.raises(Exception, match="make cannot be given extra: .* make_v1 instead"):
+    with pytest.raises(
+        Exception, match="giving extra to make needs version 2.1: .* make_v1 instead"
+    ):
         it.raw.make(1, ctypes.byref(ctypes.c_int()), 2)
 
 
@@ -173,6 +185,79 @@ def test_a_version_with_no_record_goes_by_the_one_before_it(tmp_path, loaded, ru
     else:
         with pytest.raises(Exception, match="generate matching bindings"):
             it.f()
+
+
+def minors(folder, versions, loaded, more=""):
+    """Bindings of the last of those minor versions, on a library of another."""
+    spec = write(folder / "it.toml", SPEC + more)
+    for minor, declarations in versions.items():
+        write(folder / "it.h", header(2, minor, *declarations))
+        assert minor == max(versions) or run("record", spec)[0] == 0
+    source = "".join(f"{each} {{ return 7; }}\n" for each in versions.get(loaded, versions[1]))
+    source += f"int version(void) {{ return {20 + loaded}; }}"
+    library = compile_library(source, folder / "l.so")
+    return generate(folder, spec, "--library", library, "--strict").it
+
+
+@pytest.mark.parametrize("loaded", [0, 1, 2])
+def test_a_minor_version_names_the_one_that_a_function_needs(tmp_path, loaded):
+    first, second = ["int f(int x)", "int wider(int x)"], ["int g(void)"]
+    versions = {1: first, 3: first + second, 5: ["int f(int x)", "int wider(long x)", *second]}
+    it = minors(tmp_path, versions, loaded)
+    assert it.f(0) == 7
+    with pytest.raises(Exception, match=rf"g needs version 2\.3: .* is version 2\.{loaded}"):
+        it.g()
+    with pytest.raises(Exception, match=r"wider needs version 2\.5: .* type there is"):
+        it.wider(0)
+
+
+GROWING = {
+    1: ["struct p { int a, reserved[2]; }; int f(struct p *p)"],
+    3: ["struct p { int a, b, reserved[1]; }; int f(struct p *p)"],
+    5: ["struct p { int a, b, reserved[1], c; }; int f(struct p *p)"],
+}
+ITS_KEYS = 'single = ["p"]\nunused = ["reserved"]\n[fields]\np.c = "default(-1)"'
+
+
+def test_a_field_that_the_library_lacks_is_none_and_cannot_be_set(tmp_path):
+    it = minors(tmp_path, GROWING, 3, ITS_KEYS)
+    record = it.P(1, 2, c=-1)
+    assert (record.b, record.c, it.raw.f(record)) == (2, None, 7)
+    for attempt in (lambda: it.P(c=0), lambda: setattr(record, "c", 4)):
+        with pytest.raises(Exception, match=r"P\.c needs version 2\.5: .* is version 2\.3"):
+            attempt()
+    assert bytes(record)[12:] == b"\xff" * 4
+
+
+def test_a_record_that_was_pickled_when_it_was_shorter_opens(tmp_path):
+    it = minors(tmp_path, GROWING, 5, ITS_KEYS)
+    assert pickle.loads(pickle.dumps(it.P(1, 2, c=3))).c == 3
+    assert it.P._cubind_unpickle(bytes(it.P(1, 2, c=3))[:12]) == it.P(1, 2, c=-1)
+    with pytest.raises(ValueError, match="too small"):
+        it.P._cubind_unpickle(bytes(8))
+
+
+def test_a_single_record_may_end_in_a_longer_array(tmp_path):
+    versions = {n: [f"struct p {{ int n, items[{n}]; }}; int f(struct p *p)"] for n in (1, 5)}
+    assert minors(tmp_path, versions, 1, 'single = ["p"]').raw.f(None) == 7
+
+
+def test_a_library_may_tell_its_version_only_once_it_is_initialized(tmp_path):
+    spec = SPEC.replace("version(), 10", "ask(), 10")
+    spec = spec.replace("[older]", "backward_compatible = true\n[older]")
+    spec = write(tmp_path / "it.toml", f'{spec}[status]\ntype = "int"\n[functions]\nask.v = "out"')
+    common = "int start(void)", "int ask(int *v)"
+    write(tmp_path / "it.h", header(2, 1, *common, "int f(int x)"))
+    assert run("record", spec)[0] == 0
+    write(tmp_path / "it.h", header(2, 5, *common, "int f(long x)"))
+    source = "int up; int start(void) { up = 1; return 0; } int f(int x) { return 0; }"
+    source += "int ask(int *v) { *v = 21; return !up; }"
+    it = generate(tmp_path, spec, "--library", compile_library(source, tmp_path / "l.so")).it
+    with pytest.raises(it.Error, match="ask failed"):
+        it.f(0)
+    it.start()
+    with pytest.raises(Exception, match=r"f needs version 2\.5"):
+        it.f(0)
 
 
 def test_the_older_file_is_looked_for(tmp_path):

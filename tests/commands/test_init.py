@@ -193,6 +193,17 @@ def test_a_draft_of_a_library_on_top_of_cuda(tmp_path):
     assert not hasattr(generate(tmp_path, tmp_path / "draft.toml").draft.raw, "cuInit")
 
 
+def test_a_draft_leaves_out_cudas_headers_from_the_same_folder(tmp_path):
+    write(tmp_path / "cuda_runtime.h", "int cudaFree(void *p);")
+    write(tmp_path / "cuda_types.h", "enum { CUDA_ANY };")
+    write(tmp_path / "jpeg_types.h", "enum { JPEG_GRAY };")
+    includes = (f"#include <{e}.h>\n" for e in ("cuda_runtime", "cuda_types", "jpeg_types"))
+    header = write(tmp_path / "jpeg.h", "".join(includes) + "int jpegFree(int *p);")
+    assert run("init", header, "-I", tmp_path, "-o", tmp_path)[0] == 0
+    text = (tmp_path / "jpeg.toml").read_text()
+    assert tomllib.loads(text)["only"] == ["jpeg.h", "jpeg_types.h"] and "cudaFree" not in text
+
+
 def test_a_large_draft_generates(tmp_path):
     name = "img_filter_rows_of_interleaved_pixels" * 6
     text = "".join(f"int {name}_{i}(const float *source, float *target);" for i in range(1600))

@@ -40,6 +40,7 @@ def test_algorithms_and_transform():
     capabilities = {
         each: cublaslt.matmul_algo_cap_get_attribute(algo, each)
         for each in cublaslt.MatmulAlgoCapAttributes
+        if not cublaslt._library.needed_for(each)
     }
     assert isinstance(capabilities[cublaslt.MatmulAlgoCapAttributes.TILE_IDS], tuple)
     tile = cublaslt.MatmulTile.TILE_64X64

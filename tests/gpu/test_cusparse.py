@@ -226,7 +226,7 @@ def operators():
         ("epilogue", "epilogue", "+"),
     ):
         source = f"__device__ float {name}(float a, float b) {{ return a {sign} b; }}"
-        found[f"{key}_nvvm_buffer"] = compile_ltoir(source)
+        found[f"{key}_ltoir_buffer"] = compile_ltoir(source)
     return found
 
 

@@ -15,7 +15,7 @@ from .support import require_gpu
 require_gpu("torch")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NAMES = sorted(path.name for path in EXAMPLES.glob("*.py"))
-NUMPY_ONLY = ("saxpy", "tma", "graph", "cnn", "link", "status")
+NUMPY_ONLY = ("saxpy", "tma", "graph", "cnn", "link", "status", "compile_ir", "fatbin")
 
 
 def run(name, before="", after=""):

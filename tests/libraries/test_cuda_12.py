@@ -34,13 +34,13 @@ def test_each_function_is_in_the_library_or_is_refused_for_its_version(module):
             running += bool(module._library.function(name))
         except cubind.LibraryError as error:
             running += bool(NOT_EXPORTED.search(str(error)))
-            assert "cannot be used" in str(error) or NOT_EXPORTED.search(str(error))
+            assert "needs version" in str(error) or NOT_EXPORTED.search(str(error))
             assert f"version {version}" in str(error)
     assert f"| {version} | {running} |" in Path(module.__file__).with_name("REPORT.md").read_text()
 
 
 def test_another_layout_is_refused_in_both_layers():
-    wording = r"version 12\.\d, .* from 13\.0; .*cudaDeviceProp has 1032 bytes there, and 1008 here"
+    wording = r"version 12\.\d, .* from 13\.5; .*cudaDeviceProp has 1032 bytes there, and 1008 here"
     with pytest.raises(cubind.LibraryError, match=wording):
         runtime.get_device_properties(0)
     with pytest.raises(cubind.LibraryError, match=wording):

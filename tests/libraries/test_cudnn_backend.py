@@ -19,6 +19,9 @@ KINDS = [cls for cls in vars(backend).values() if "_kind" in getattr(cls, "__dic
 POINTERS = (Type.HANDLE, Type.BACKEND_DESCRIPTOR)
 # Only a GPU can finalize these, and the library takes no descriptor that is not final.
 NEED_A_GPU = ("OperationGraph", "Engine", "EngineConfig", "DeviceProperties", "KernelCache")
+# A blank descriptor takes these in no type, since their size comes from another attribute.
+AFTER_OTHERS = "constant_value", "identity_values"
+IS_PINNED = cudnn.get_version() >= cudnn.VERSION
 
 
 def tensor(unique_id=1, **more):
@@ -62,7 +65,7 @@ def accepts(cls, number, type_, count=1, value=1):
 def test_every_kind_and_attribute_has_its_place():
     assert sorted(cls._kind for cls in KINDS) == sorted(cudnn.BackendDescriptorType)
     numbers = [row[0] for cls in KINDS for row in cls._attributes.values()]
-    assert sorted(numbers) == sorted(Name) and (len(KINDS), len(numbers)) == (44, 293)
+    assert sorted(numbers) == sorted(Name) and (len(KINDS), len(numbers)) == (51, 385)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +73,11 @@ def test_every_kind_and_attribute_has_its_place():
 )
 def test_the_library_agrees_with_the_table(cls):
     settable, given = inspect.signature(cls).parameters, samples()
+    if IS_PINNED:
+        given["OperationSoftmax"] = backend.OperationSoftmax(xdesc=tensor(1), ydesc=tensor(2))
     for name, (number, types, depth, kind) in cls._attributes.items():
+        if cudnn._library.needed_for(Name(number)):
+            continue
         accepted = {t for t in Type if t not in POINTERS and accepts(cls, number, t)}
         if name not in settable:
             assert not accepted, name
@@ -78,13 +85,28 @@ def test_the_library_agrees_with_the_table(cls):
             assert accepted == set(types) - set(POINTERS), name
             if kind not in NEED_A_GPU:
                 assert accepts(cls, number, Type.BACKEND_DESCRIPTOR, value=int(given[kind])), name
-        elif types == (Type.HANDLE,):
+        elif types == (Type.HANDLE,) or name in AFTER_OTHERS:
             assert not accepted, name
         else:
             assert accepted >= set(types), name
             assert types == (Type.CHAR,) or Type.CHAR not in accepted, name
             if depth == 1:
                 assert accepts(cls, number, types[0], count=2), name
+
+
+@pytest.mark.skipif(cudnn.get_version() >= 92000, reason="needs cuDNN 9.19 or earlier")
+def test_what_a_later_version_adds_names_that_version():
+    with pytest.raises(cubind.LibraryError, match=r"OperationSoftmax needs version 9\.2\d"):
+        backend.OperationSoftmax(xdesc=tensor(1), ydesc=tensor(2))
+    with pytest.raises(cubind.LibraryError, match=r"Tensor.constant_value needs version 9\.22"):
+        tensor(is_by_value=True, constant_value=ctypes.c_float())
+    assert tensor().ragged_offset_multiplier is None
+
+
+@pytest.mark.skipif(not IS_PINNED, reason="needs the pinned cuDNN")
+def test_a_tensor_takes_a_constant():
+    x = tensor(is_by_value=True, constant_value=(value := ctypes.c_float(2.5)))
+    assert x.constant_value is value
 
 
 def test_properties_read_back():

@@ -44,7 +44,7 @@ def test_seeds_and_checks():
 
 
 def test_a_function_that_the_library_never_had():
-    is_older = curand.get_version() < curand.VER_MAJOR * 1000 + curand.VER_MINOR * 100
+    is_older = curand.get_version() < curand.VERSION
     wording = "a later version may have it" if is_older else "declares it, but version 10.* lacks"
     with pytest.raises(cubind.LibraryError, match=wording):
         curand.raw.curandGenerateBinomial(None, None, 0, 1, 0.5)

@@ -2,6 +2,7 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 
 import pytest
 
@@ -74,7 +75,7 @@ F32 = cublaslt.DataType.R_32F
 )
 def test_the_library_agrees_with_the_size_of_every_attribute(make, attributes):
     with make() as descriptor:
-        for attribute in attributes:
+        for attribute in filterfalse(cublaslt._library.needed_for, attributes):
             value = descriptor.get_attribute(attribute)
             descriptor.set_attribute(attribute, value)
             assert descriptor.get_attribute(attribute) == value

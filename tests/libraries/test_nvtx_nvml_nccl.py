@@ -95,5 +95,5 @@ def test_nccl_records():
     sent = nccl.UniqueId.from_buffer_copy(bytes(range(128)))  # with a NUL, as real ones have
     assert bytes(pickle.loads(pickle.dumps(sent))) == bytes(range(128))
     config = nccl.Config(blocking=0)
-    assert (config.size, config.version) == (ctypes.sizeof(config), nccl.get_version())
+    assert (config.size, config.version) == (ctypes.sizeof(config), nccl.VERSION_CODE)
     assert (config.blocking, config.maxCTAs) == (0, -(2**31))

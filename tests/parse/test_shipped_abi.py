@@ -12,20 +12,22 @@ from ..abi import Check
 from ..support import INCLUDES, LIBRARIES, ROOT
 
 FUNCTIONS = {
-    "cudnn": 220,
-    "driver": 449,
-    "runtime": 310,
-    "nvrtc": 24,
+    "cudnn": 243,
+    "driver": 492,
+    "runtime": 338,
+    "nvrtc": 29,
     "cublas": 517,
-    "cublaslt": 50,
+    "cublaslt": 54,
     "cufft": 56,
     "curand": 29,
-    "cusolver": 379,
-    "cusparse": 448,
-    "nccl": 82,
-    "nvml": 375,
-    "nvjitlink": 14,
+    "cusolver": 403,
+    "cusparse": 453,
+    "nccl": 144,
+    "nvml": 414,
+    "nvjitlink": 16,
     "nvtx": 30,
+    "nvvm": 14,
+    "nvfatbin": 12,
 }
 
 
@@ -41,7 +43,7 @@ def test_the_compiler_agrees(name, compiler):
     )
     assert check.faults == []
     assert check.counts["functions"] == FUNCTIONS[name] and check.counts["constants"] > 10
-    assert name != "cudnn" or check.counts["enumerators"] == 821
+    assert name != "cudnn" or check.counts["enumerators"] == 970
 
 
 def test_the_check_notices_a_fault(monkeypatch):

@@ -53,7 +53,7 @@ def test_no_name_is_hidden(name):
     library = getattr(cubind, name)
     for module in (library, getattr(library, "raw", library)):
         assert set(module.__all__) <= set(dir(module)) and len(module.__all__) > (
-            15 if name == "nvjitlink" else 20
+            15 if name in ("nvjitlink", "nvvm", "nvfatbin") else 20
         )
         for each in module.__all__:
             getattr(module, each)

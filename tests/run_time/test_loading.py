@@ -146,7 +146,7 @@ def test_the_package_shows_its_libraries():
     assert [line.partition(":")[0] for line in lines[:-2]] == [
         f"cubind.{name}" for name in sorted([*LIBRARIES, "cutlass"])
     ]
-    assert lines[2] == f"cubind.cudnn: header 9.19.0, loaded 9.19.0 from {cudnn._library.path}"
+    assert lines[2] == f"cubind.cudnn: header 9.29.0, loaded 9.29.0 from {cudnn._library.path}"
     assert "GPU" in lines[-2]
 
 

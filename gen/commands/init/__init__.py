@@ -111,6 +111,8 @@ def write(given: list[str], options: targets.Options, path: Path) -> str:
     targets.check_name(path.stem, f"{path}: the file's name,")
     target = targets.from_headers(given, replace(options, comments=True))
     header = pipeline.read(target, lambda text: None)
+    if not options.only and (only := names.apart_from_cuda(header, target.request.headers)):
+        return write(given, replace(options, only=only), path)
     try:
         lines = _Draft(target, header, path).lines(list(_top(given, options, path)))
         if len(data := text_of(lines).encode()) > MAX_BYTES:

@@ -4,7 +4,7 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from ... import ir
 from ...bind import Named, Source
@@ -43,6 +43,19 @@ def own_files(header: ir.Header, named: Collection[str]) -> set[str]:
     stems = tuple(PurePath(each).stem.lower() for each in named)
     alike = {path for path in header.files if PurePath(path).name.lower().startswith(stems)}
     return next((each for each in (given, alike) if each & declaring), set(header.files))
+
+
+def apart_from_cuda(header: ir.Header, named: Collection[str]) -> tuple[str, ...]:
+    """Globs for the library's files, if CUDA's were read as its own because `-I` has both."""
+    stems = tuple(PurePath(each).stem.lower() for each in named)
+    files = [*map(Path, header.files)]
+    toolkits = {each.parent for each in files if each.with_name("cuda_runtime.h").exists()}
+    own = [e for e in files if e.name.lower().startswith(stems) or toolkits.isdisjoint(e.parents)]
+    if len(own) == len(files):
+        return ()
+    uses = Counter(each.name for each in files)
+    parts = (each.parts[-1 if uses[each.name] == 1 else -2 :] for each in own)
+    return tuple(sorted({glob.escape("/".join(each)) for each in parts}))
 
 
 def _starts(name: str) -> list[str]:

@@ -49,7 +49,7 @@ def _also(cls: Any, other: Any) -> Any:
 
 
 class LibraryError(Error):
-    """A shared library is missing, is of another major version, or lacks a function."""
+    """A shared library is missing, is of another major version, or lacks a function or a field."""
 
     __module__ = PACKAGE
 

@@ -43,10 +43,10 @@ if TYPE_CHECKING:
     from ._types import Stream as Stream
 
 VER_MAJOR = 13
-VER_MINOR = 1
+VER_MINOR = 11
 VER_PATCH = 0
-VER_BUILD = 3
-VERSION = 130100
+VER_BUILD = 59
+VERSION = 131100
 
 _REAL_SCALE: dict[object, str] = {
     64: "float16",  # CUBLAS_COMPUTE_16F

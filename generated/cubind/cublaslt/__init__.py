@@ -54,10 +54,12 @@ if TYPE_CHECKING:
     from ._types import EmulationStrategy as EmulationStrategy
     from ._types import Epilogue as Epilogue
     from ._types import FillMode as FillMode
+    from ._types import IntegerWidth as IntegerWidth
     from ._types import LibraryPropertyType as LibraryPropertyType
     from ._types import MatmulAlgo as MatmulAlgo
     from ._types import MatmulAlgoCapAttributes as MatmulAlgoCapAttributes
     from ._types import MatmulAlgoConfigAttributes as MatmulAlgoConfigAttributes
+    from ._types import MatmulBatchInvarianceFlags as MatmulBatchInvarianceFlags
     from ._types import MatmulDescAttributes as MatmulDescAttributes
     from ._types import MatmulDescOpaque as MatmulDescOpaque
     from ._types import MatmulHeuristicResult as MatmulHeuristicResult
@@ -128,6 +130,11 @@ _MATRIX_LAYOUT_ATTRIBUTE_TYPES: dict[object, str] = {
     7: "i64",  # CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET
     5: "i32",  # CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT
     8: "@BatchMode",  # CUBLASLT_MATRIX_LAYOUT_BATCH_MODE
+    9: "device",  # CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY
+    10: "device",  # CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY
+    11: "device",  # CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY
+    12: "@IntegerWidth",  # CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH
+    13: "@IntegerWidth",  # CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH
 }
 
 _MATMUL_DESC_ATTRIBUTES_TYPES: dict[object, str] = {
@@ -155,7 +162,10 @@ _MATMUL_DESC_ATTRIBUTES_TYPES: dict[object, str] = {
     12: "i64",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD
     13: "i64",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE
     14: "i64",  # CUBLASLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE
+    39: "i64",  # CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE
+    40: "i64",  # CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE
     15: "i32",  # CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET
+    41: "@MatmulBatchInvarianceFlags",  # CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS
     25: "bool",  # CUBLASLT_MATMUL_DESC_FAST_ACCUM
     31: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_A_SCALE_MODE
     32: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_B_SCALE_MODE
@@ -186,6 +196,10 @@ _MATMUL_PREFERENCE_ATTRIBUTES_TYPES: dict[object, str] = {
     0: "@MatmulSearch",  # CUBLASLT_MATMUL_PREF_SEARCH_MODE
     1: "u64",  # CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
     12: "u64",  # CUBLASLT_MATMUL_PREF_IMPL_MASK
+    13: "u64",  # CUBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM
+    14: "u64",  # CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS
+    15: "u64",  # CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_COLS
+    16: "i32",  # CUBLASLT_MATMUL_PREF_A_EQUALS_B
     3: "u32",  # CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK
     5: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES
     6: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES
@@ -205,6 +219,7 @@ _MATMUL_ALGO_CAP_ATTRIBUTES_TYPES: dict[object, str] = {
     14: "i32",  # CUBLASLT_ALGO_CAP_LD_NEGATIVE
     21: "i32",  # CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT
     22: "i32",  # CUBLASLT_ALGO_CAP_FLOATING_POINT_EMULATION_SUPPORT
+    23: "i32",  # CUBLASLT_ALGO_CAP_POINTER_ARRAY_GROUPED_SUPPORT
     1: "u32",  # CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK
     11: "u32",  # CUBLASLT_ALGO_CAP_POINTER_MODE_MASK
     12: "u32",  # CUBLASLT_ALGO_CAP_EPILOGUE_MASK
@@ -256,6 +271,7 @@ _publish(
         "_functions.compute": ("matmul", "matrix_transform"),
         "_functions.descriptors": (
             "matrix_layout_create",
+            "grouped_matrix_layout_create",
             "matrix_layout_set_attribute",
             "matrix_layout_get_attribute",
             "matmul_desc_create",
@@ -273,9 +289,11 @@ _publish(
         ),
         "_functions.algorithms": (
             "matmul_algo_get_heuristic",
+            "matmul_algo_get_heuristic_for_stream",
             "matmul_algo_get_ids",
             "matmul_algo_init",
             "matmul_algo_check",
+            "matmul_algo_check_for_stream",
             "matmul_algo_cap_get_attribute",
             "matmul_algo_config_set_attribute",
             "matmul_algo_config_get_attribute",

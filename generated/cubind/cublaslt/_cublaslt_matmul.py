@@ -17,7 +17,13 @@ from ._functions import _package as cublaslt
 Need: TypeAlias = tuple[str, str | None, int]  # an attribute, its element type, its least bytes
 
 # Block scales are a byte each, and are stored in whole tiles.
-_BLOCKS, _TILE_OUTER, _TILE_INNER = {"VEC16_UE4M3": 16, "VEC32_UE8M0": 32}, 128, 4
+_BLOCKS, _TILE_OUTER, _TILE_INNER = (
+    {"VEC16_UE4M3": 16, "VEC16_UE5M3": 16, "VEC32_UE8M0": 32},
+    128,
+    4,
+)
+# These have four such scales in each word of a column-major matrix.
+_PACKED, _WORD = {"VEC32_MN_K4_UE8M0": 32, "VEC128_MN_K4_UE8M0": 128}, 4
 _WIDE_BLOCK, _FLOAT = 128, 4
 
 
@@ -25,12 +31,15 @@ def _blocks(length: int, block: int) -> int:
     return -(-length // block)
 
 
-def _scale_bytes(mode: str, outer: int, inner: int) -> int:
+def _scale_bytes(mode: str, outer: int, inner: int, batch: int) -> int:
+    if mode in _PACKED:
+        return _WORD * 4 * _blocks(outer, 4) * _blocks(inner, _PACKED[mode] * _WORD)
     if mode in _BLOCKS:
         tiles = _blocks(outer, _TILE_OUTER) * _blocks(inner, _BLOCKS[mode] * _TILE_INNER)
         return tiles * _TILE_OUTER * _TILE_INNER
     along = _blocks(inner, _WIDE_BLOCK)
     floats = {
+        "PER_BATCH_SCALAR_32F": batch,
         "OUTER_VEC_32F": outer,
         "VEC128_32F": strided(outer, along, outer),
         "BLK128x128_32F": strided(along, _blocks(outer, _WIDE_BLOCK), 4 * _blocks(along, 4)),
@@ -88,8 +97,9 @@ class _Problem:
                 has_mode = f"{scale}_MODE" in cublaslt.MatmulDescAttributes.__members__
                 has_mode &= divmod(cublaslt.get_version() // 100, 100) >= (12, 8)
                 mode = self.get(f"{scale}_MODE").name if has_mode else ""
-                element = None if mode in _BLOCKS else "float32"
-                yield name, element, _scale_bytes(mode, *shapes.get(scale, (self.n, self.m)))
+                element = None if mode in _BLOCKS | _PACKED else "float32"
+                shape = shapes.get(scale, (self.n, self.m))
+                yield name, element, _scale_bytes(mode, *shape, self.batch)
             elif "AMAX" in name:
                 yield name, "float32", _FLOAT
 

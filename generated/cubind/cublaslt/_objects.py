@@ -121,9 +121,11 @@ class Handle(gpu.InContext, gpu.Synchronizing):
     matmul = _methods.matmul
     matrix_transform = _methods.matrix_transform
     matmul_algo_get_heuristic = _methods.matmul_algo_get_heuristic
+    matmul_algo_get_heuristic_for_stream = _methods.matmul_algo_get_heuristic_for_stream
     matmul_algo_get_ids = _methods.matmul_algo_get_ids
     matmul_algo_init = _methods.matmul_algo_init
     matmul_algo_check = _methods.matmul_algo_check
+    matmul_algo_check_for_stream = _methods.matmul_algo_check_for_stream
 
 
 class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
@@ -143,6 +145,15 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
         strided_batch_offset: int | None = None,
         plane_offset: int | None = None,
         batch_mode: cublaslt.BatchMode | hints.PlainInt | None = None,
+        grouped_matrix_layout_rows_array: gpu.DeviceArray | None = None,
+        grouped_matrix_layout_cols_array: gpu.DeviceArray | None = None,
+        grouped_matrix_layout_ld_array: gpu.DeviceArray | None = None,
+        grouped_matrix_layout_rows_cols_array_integer_width: (
+            cublaslt.IntegerWidth | hints.PlainInt | None
+        ) = None,
+        grouped_matrix_layout_ld_array_integer_width: (
+            cublaslt.IntegerWidth | hints.PlainInt | None
+        ) = None,
     ) -> None:
         """It is made through `matrix_layout_create`."""
         self._adopt(cublaslt.matrix_layout_create(type, rows, cols, ld))
@@ -152,6 +163,27 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
             strided_batch_offset=strided_batch_offset,
             plane_offset=plane_offset,
             batch_mode=batch_mode,
+            grouped_matrix_layout_rows_array=grouped_matrix_layout_rows_array,
+            grouped_matrix_layout_cols_array=grouped_matrix_layout_cols_array,
+            grouped_matrix_layout_ld_array=grouped_matrix_layout_ld_array,
+            grouped_matrix_layout_rows_cols_array_integer_width=grouped_matrix_layout_rows_cols_array_integer_width,
+            grouped_matrix_layout_ld_array_integer_width=grouped_matrix_layout_ld_array_integer_width,
+        )
+
+    @classmethod
+    def grouped(
+        cls,
+        type: cublaslt.DataType | hints.PlainInt,
+        group_count: int,
+        rows_array: gpu.DeviceArray,
+        cols_array: gpu.DeviceArray,
+        ld_array: gpu.DeviceArray,
+    ) -> hints.Self:
+        """It is made through `grouped_matrix_layout_create`."""
+        return cls.__new__(cls)._adopt(
+            cublaslt.grouped_matrix_layout_create(
+                type, group_count, rows_array, cols_array, ld_array
+            )
         )
 
     @property
@@ -262,6 +294,82 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
     def batch_mode(self, value: cublaslt.BatchMode | hints.PlainInt) -> None:
         cublaslt.matrix_layout_set_attribute(self, cublaslt.MatrixLayoutAttribute.BATCH_MODE, value)
 
+    @property
+    def grouped_matrix_layout_rows_array(self) -> int | None:
+        """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY`."""
+        value: int | None = cublaslt.matrix_layout_get_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_ARRAY
+        )
+        return value
+
+    @grouped_matrix_layout_rows_array.setter
+    def grouped_matrix_layout_rows_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_ARRAY, value
+        )
+
+    @property
+    def grouped_matrix_layout_cols_array(self) -> int | None:
+        """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY`."""
+        value: int | None = cublaslt.matrix_layout_get_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_COLS_ARRAY
+        )
+        return value
+
+    @grouped_matrix_layout_cols_array.setter
+    def grouped_matrix_layout_cols_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_COLS_ARRAY, value
+        )
+
+    @property
+    def grouped_matrix_layout_ld_array(self) -> int | None:
+        """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY`."""
+        value: int | None = cublaslt.matrix_layout_get_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY
+        )
+        return value
+
+    @grouped_matrix_layout_ld_array.setter
+    def grouped_matrix_layout_ld_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY, value
+        )
+
+    @property
+    def grouped_matrix_layout_rows_cols_array_integer_width(self) -> cublaslt.IntegerWidth:
+        """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH`."""
+        value: cublaslt.IntegerWidth = cublaslt.matrix_layout_get_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH
+        )
+        return value
+
+    @grouped_matrix_layout_rows_cols_array_integer_width.setter
+    def grouped_matrix_layout_rows_cols_array_integer_width(
+        self, value: cublaslt.IntegerWidth | hints.PlainInt
+    ) -> None:
+        cublaslt.matrix_layout_set_attribute(
+            self,
+            cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH,
+            value,
+        )
+
+    @property
+    def grouped_matrix_layout_ld_array_integer_width(self) -> cublaslt.IntegerWidth:
+        """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH`."""
+        value: cublaslt.IntegerWidth = cublaslt.matrix_layout_get_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH
+        )
+        return value
+
+    @grouped_matrix_layout_ld_array_integer_width.setter
+    def grouped_matrix_layout_ld_array_integer_width(
+        self, value: cublaslt.IntegerWidth | hints.PlainInt
+    ) -> None:
+        cublaslt.matrix_layout_set_attribute(
+            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH, value
+        )
+
     destroy = matrix_layout_destroy
     set_attribute = _methods.matrix_layout_set_attribute
     get_attribute = _methods.matrix_layout_get_attribute
@@ -308,6 +416,9 @@ class MatmulDesc(_cublaslt_matmul.MatmulDescBase):
         d_out_scale_pointer: gpu.DeviceArray | None = None,
         d_out_scale_mode: cublaslt.MatmulMatrixScale | hints.PlainInt | None = None,
         emulation_descriptor: cublaslt.EmulationDesc | None = None,
+        alpha_batch_stride: int | None = None,
+        beta_batch_stride: int | None = None,
+        batch_invariance_flags: cublaslt.MatmulBatchInvarianceFlags | hints.PlainInt | None = None,
     ) -> None:
         """It is made through `matmul_desc_create`."""
         self._adopt(cublaslt.matmul_desc_create(compute_type, scale_type))
@@ -343,6 +454,9 @@ class MatmulDesc(_cublaslt_matmul.MatmulDescBase):
             d_out_scale_pointer=d_out_scale_pointer,
             d_out_scale_mode=d_out_scale_mode,
             emulation_descriptor=emulation_descriptor,
+            alpha_batch_stride=alpha_batch_stride,
+            beta_batch_stride=beta_batch_stride,
+            batch_invariance_flags=batch_invariance_flags,
         )
 
     @property
@@ -779,6 +893,50 @@ class MatmulDesc(_cublaslt_matmul.MatmulDescBase):
             self, cublaslt.MatmulDescAttributes.EMULATION_DESCRIPTOR, value
         )
 
+    @property
+    def alpha_batch_stride(self) -> int:
+        """C's `CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE`."""
+        value: int = cublaslt.matmul_desc_get_attribute(
+            self, cublaslt.MatmulDescAttributes.ALPHA_BATCH_STRIDE
+        )
+        return value
+
+    @alpha_batch_stride.setter
+    def alpha_batch_stride(self, value: int) -> None:
+        cublaslt.matmul_desc_set_attribute(
+            self, cublaslt.MatmulDescAttributes.ALPHA_BATCH_STRIDE, value
+        )
+
+    @property
+    def beta_batch_stride(self) -> int:
+        """C's `CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE`."""
+        value: int = cublaslt.matmul_desc_get_attribute(
+            self, cublaslt.MatmulDescAttributes.BETA_BATCH_STRIDE
+        )
+        return value
+
+    @beta_batch_stride.setter
+    def beta_batch_stride(self, value: int) -> None:
+        cublaslt.matmul_desc_set_attribute(
+            self, cublaslt.MatmulDescAttributes.BETA_BATCH_STRIDE, value
+        )
+
+    @property
+    def batch_invariance_flags(self) -> cublaslt.MatmulBatchInvarianceFlags:
+        """C's `CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS`."""
+        value: cublaslt.MatmulBatchInvarianceFlags = cublaslt.matmul_desc_get_attribute(
+            self, cublaslt.MatmulDescAttributes.BATCH_INVARIANCE_FLAGS
+        )
+        return value
+
+    @batch_invariance_flags.setter
+    def batch_invariance_flags(
+        self, value: cublaslt.MatmulBatchInvarianceFlags | hints.PlainInt
+    ) -> None:
+        cublaslt.matmul_desc_set_attribute(
+            self, cublaslt.MatmulDescAttributes.BATCH_INVARIANCE_FLAGS, value
+        )
+
     destroy = matmul_desc_destroy
     set_attribute = _methods.matmul_desc_set_attribute
     get_attribute = _methods.matmul_desc_get_attribute
@@ -879,6 +1037,10 @@ class MatmulPreference(call.Object):
         min_alignment_d_bytes: int | None = None,
         max_waves_count: float | None = None,
         impl_mask: int | None = None,
+        grouped_average_reduction_dim: int | None = None,
+        grouped_desc_d_average_rows: int | None = None,
+        grouped_desc_d_average_cols: int | None = None,
+        a_equals_b: int | None = None,
     ) -> None:
         """It is made through `matmul_preference_create`."""
         self._adopt(cublaslt.matmul_preference_create())
@@ -892,6 +1054,10 @@ class MatmulPreference(call.Object):
             min_alignment_d_bytes=min_alignment_d_bytes,
             max_waves_count=max_waves_count,
             impl_mask=impl_mask,
+            grouped_average_reduction_dim=grouped_average_reduction_dim,
+            grouped_desc_d_average_rows=grouped_desc_d_average_rows,
+            grouped_desc_d_average_cols=grouped_desc_d_average_cols,
+            a_equals_b=a_equals_b,
         )
 
     @property
@@ -1018,6 +1184,62 @@ class MatmulPreference(call.Object):
     def impl_mask(self, value: int) -> None:
         cublaslt.matmul_preference_set_attribute(
             self, cublaslt.MatmulPreferenceAttributes.IMPL_MASK, value
+        )
+
+    @property
+    def grouped_average_reduction_dim(self) -> int:
+        """C's `CUBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM`."""
+        value: int = cublaslt.matmul_preference_get_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_AVERAGE_REDUCTION_DIM
+        )
+        return value
+
+    @grouped_average_reduction_dim.setter
+    def grouped_average_reduction_dim(self, value: int) -> None:
+        cublaslt.matmul_preference_set_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_AVERAGE_REDUCTION_DIM, value
+        )
+
+    @property
+    def grouped_desc_d_average_rows(self) -> int:
+        """C's `CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS`."""
+        value: int = cublaslt.matmul_preference_get_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_DESC_D_AVERAGE_ROWS
+        )
+        return value
+
+    @grouped_desc_d_average_rows.setter
+    def grouped_desc_d_average_rows(self, value: int) -> None:
+        cublaslt.matmul_preference_set_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_DESC_D_AVERAGE_ROWS, value
+        )
+
+    @property
+    def grouped_desc_d_average_cols(self) -> int:
+        """C's `CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_COLS`."""
+        value: int = cublaslt.matmul_preference_get_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_DESC_D_AVERAGE_COLS
+        )
+        return value
+
+    @grouped_desc_d_average_cols.setter
+    def grouped_desc_d_average_cols(self, value: int) -> None:
+        cublaslt.matmul_preference_set_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.GROUPED_DESC_D_AVERAGE_COLS, value
+        )
+
+    @property
+    def a_equals_b(self) -> int:
+        """C's `CUBLASLT_MATMUL_PREF_A_EQUALS_B`."""
+        value: int = cublaslt.matmul_preference_get_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.A_EQUALS_B
+        )
+        return value
+
+    @a_equals_b.setter
+    def a_equals_b(self, value: int) -> None:
+        cublaslt.matmul_preference_set_attribute(
+            self, cublaslt.MatmulPreferenceAttributes.A_EQUALS_B, value
         )
 
     destroy = matmul_preference_destroy

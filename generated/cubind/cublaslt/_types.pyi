@@ -654,7 +654,18 @@ class MatmulTile(_hints.Enum):
     TILE_256X1024 = 632
     TILE_512X512 = 633
     TILE_512X1024 = 634
-    END = 635
+    TILE_4X1 = 635
+    TILE_8X1 = 636
+    TILE_16X1 = 637
+    TILE_24X1 = 638
+    TILE_32X1 = 639
+    TILE_40X1 = 640
+    TILE_48X1 = 641
+    TILE_64X1 = 642
+    TILE_128X1 = 643
+    TILE_192X1 = 644
+    TILE_256X1 = 645
+    END = 646
 
 class MatmulStages(_hints.Enum):
     UNDEFINED = 0
@@ -765,7 +776,12 @@ class MatmulMatrixScale(_hints.Enum):
     OUTER_VEC_32F = 3
     VEC128_32F = 4
     BLK128X128_32F = 5
-    END = 6
+    PER_BATCH_SCALAR_32F = 6
+    VEC16_UE5M3 = 8
+    VEC128_MN_K4_UE8M0 = 12
+    VEC32_MN_K4_UE8M0 = 13
+    END = 14
+    RESERVED = 127
 
 class PointerMode(_hints.Enum):
     HOST = 0
@@ -791,6 +807,11 @@ class Order(_hints.Enum):
 class BatchMode(_hints.Enum):
     STRIDED = 0
     POINTER_ARRAY = 1
+    GROUPED = 2
+
+class IntegerWidth(_hints.Enum):
+    WIDTH_32 = 0
+    WIDTH_64 = 1
 
 class MatrixLayoutAttribute(_hints.Enum):
     TYPE = 0
@@ -802,6 +823,11 @@ class MatrixLayoutAttribute(_hints.Enum):
     STRIDED_BATCH_OFFSET = 6
     PLANE_OFFSET = 7
     BATCH_MODE = 8
+    GROUPED_MATRIX_LAYOUT_ROWS_ARRAY = 9
+    GROUPED_MATRIX_LAYOUT_COLS_ARRAY = 10
+    GROUPED_MATRIX_LAYOUT_LD_ARRAY = 11
+    GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH = 12
+    GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH = 13
 
 class MatmulDescAttributes(_hints.Enum):
     COMPUTE_TYPE = 0
@@ -837,6 +863,18 @@ class MatmulDescAttributes(_hints.Enum):
     D_OUT_SCALE_POINTER = 36
     D_OUT_SCALE_MODE = 37
     EMULATION_DESCRIPTOR = 38
+    ALPHA_BATCH_STRIDE = 39
+    BETA_BATCH_STRIDE = 40
+    BATCH_INVARIANCE_FLAGS = 41
+
+class MatmulBatchInvarianceFlags(_hints.Enum):
+    DISABLED = 0
+    ALIGN_2B = 1
+    ALIGN_4B = 2
+    ALIGN_8B = 3
+    ALIGN_16B = 4
+    AUTO = 8
+    UNSET = 32768
 
 class MatrixTransformDescAttributes(_hints.Enum):
     SCALE_TYPE = 0
@@ -899,6 +937,10 @@ class MatmulPreferenceAttributes(_hints.Enum):
     MIN_ALIGNMENT_D_BYTES = 8
     MAX_WAVES_COUNT = 9
     IMPL_MASK = 12
+    GROUPED_AVERAGE_REDUCTION_DIM = 13
+    GROUPED_DESC_D_AVERAGE_ROWS = 14
+    GROUPED_DESC_D_AVERAGE_COLS = 15
+    A_EQUALS_B = 16
 
 class MatmulAlgoCapAttributes(_hints.Enum):
     SPLITK_SUPPORT = 0
@@ -921,6 +963,7 @@ class MatmulAlgoCapAttributes(_hints.Enum):
     MIN_ALIGNMENT_D_BYTES = 19
     POINTER_ARRAY_BATCH_SUPPORT = 21
     FLOATING_POINT_EMULATION_SUPPORT = 22
+    POINTER_ARRAY_GROUPED_SUPPORT = 23
 
 class MatmulAlgoConfigAttributes(_hints.Enum):
     ID = 0

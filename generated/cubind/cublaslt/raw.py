@@ -59,8 +59,10 @@ if TYPE_CHECKING:
     cublasLtNumericalImplFlags_t = _cubind_ctypes.c_uint64
     cublasLtOrder_t = _cubind_ctypes.c_uint32
     cublasLtBatchMode_t = _cubind_ctypes.c_uint32
+    cublasLtIntegerWidth_t = _cubind_ctypes.c_uint32
     cublasLtMatrixLayoutAttribute_t = _cubind_ctypes.c_uint32
     cublasLtMatmulDescAttributes_t = _cubind_ctypes.c_uint32
+    cublasLtMatmulBatchInvarianceFlags_t = _cubind_ctypes.c_uint32
     cublasLtMatrixTransformDescAttributes_t = _cubind_ctypes.c_uint32
     cublasLtEmulationDescAttributes_t = _cubind_ctypes.c_uint32
     cublasLtReductionScheme_t = _cubind_ctypes.c_uint32
@@ -111,6 +113,7 @@ CUDA_R_8F_UE8M0 = 30
 CUDA_R_6F_E2M3 = 31
 CUDA_R_6F_E3M2 = 32
 CUDA_R_4F_E2M1 = 33
+CUDA_R_8F_UE5M3 = 34
 CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC = 0
 CUDA_EMULATION_MANTISSA_CONTROL_FIXED = 1
 MAJOR_VERSION = 0
@@ -785,7 +788,18 @@ CUBLASLT_MATMUL_TILE_256x512 = 631
 CUBLASLT_MATMUL_TILE_256x1024 = 632
 CUBLASLT_MATMUL_TILE_512x512 = 633
 CUBLASLT_MATMUL_TILE_512x1024 = 634
-CUBLASLT_MATMUL_TILE_END = 635
+CUBLASLT_MATMUL_TILE_4x1 = 635
+CUBLASLT_MATMUL_TILE_8x1 = 636
+CUBLASLT_MATMUL_TILE_16x1 = 637
+CUBLASLT_MATMUL_TILE_24x1 = 638
+CUBLASLT_MATMUL_TILE_32x1 = 639
+CUBLASLT_MATMUL_TILE_40x1 = 640
+CUBLASLT_MATMUL_TILE_48x1 = 641
+CUBLASLT_MATMUL_TILE_64x1 = 642
+CUBLASLT_MATMUL_TILE_128x1 = 643
+CUBLASLT_MATMUL_TILE_192x1 = 644
+CUBLASLT_MATMUL_TILE_256x1 = 645
+CUBLASLT_MATMUL_TILE_END = 646
 CUBLASLT_MATMUL_STAGES_UNDEFINED = 0
 CUBLASLT_MATMUL_STAGES_16x1 = 1
 CUBLASLT_MATMUL_STAGES_16x2 = 2
@@ -888,7 +902,12 @@ CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 = 2
 CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F = 3
 CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F = 4
 CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F = 5
-CUBLASLT_MATMUL_MATRIX_SCALE_END = 6
+CUBLASLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F = 6
+CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE5M3 = 8
+CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_MN_K4_UE8M0 = 12
+CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_MN_K4_UE8M0 = 13
+CUBLASLT_MATMUL_MATRIX_SCALE_END = 14
+CUBLASLT_MATMUL_MATRIX_SCALE_RESERVED = 127
 CUBLASLT_POINTER_MODE_HOST = 0
 CUBLASLT_POINTER_MODE_DEVICE = 1
 CUBLASLT_POINTER_MODE_DEVICE_VECTOR = 2
@@ -906,6 +925,9 @@ CUBLASLT_ORDER_COL4_4R2_8C = 3
 CUBLASLT_ORDER_COL32_2R_4R4 = 4
 CUBLASLT_BATCH_MODE_STRIDED = 0
 CUBLASLT_BATCH_MODE_POINTER_ARRAY = 1
+CUBLASLT_BATCH_MODE_GROUPED = 2
+CUBLASLT_INTEGER_WIDTH_32 = 0
+CUBLASLT_INTEGER_WIDTH_64 = 1
 CUBLASLT_MATRIX_LAYOUT_TYPE = 0
 CUBLASLT_MATRIX_LAYOUT_ORDER = 1
 CUBLASLT_MATRIX_LAYOUT_ROWS = 2
@@ -915,6 +937,11 @@ CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 5
 CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 6
 CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET = 7
 CUBLASLT_MATRIX_LAYOUT_BATCH_MODE = 8
+CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY = 9
+CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY = 10
+CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY = 11
+CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH = 12
+CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH = 13
 CUBLASLT_MATMUL_DESC_COMPUTE_TYPE = 0
 CUBLASLT_MATMUL_DESC_SCALE_TYPE = 1
 CUBLASLT_MATMUL_DESC_POINTER_MODE = 2
@@ -948,6 +975,16 @@ CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE = 35
 CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER = 36
 CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE = 37
 CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR = 38
+CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE = 39
+CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE = 40
+CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS = 41
+CUBLASLT_BATCH_INVARIANCE_DISABLED = 0
+CUBLASLT_BATCH_INVARIANCE_ALIGN_2B = 1
+CUBLASLT_BATCH_INVARIANCE_ALIGN_4B = 2
+CUBLASLT_BATCH_INVARIANCE_ALIGN_8B = 3
+CUBLASLT_BATCH_INVARIANCE_ALIGN_16B = 4
+CUBLASLT_BATCH_INVARIANCE_AUTO = 8
+CUBLASLT_BATCH_INVARIANCE_UNSET = 32768
 CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE = 0
 CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE = 1
 CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA = 2
@@ -998,6 +1035,10 @@ CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES = 7
 CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES = 8
 CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT = 9
 CUBLASLT_MATMUL_PREF_IMPL_MASK = 12
+CUBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM = 13
+CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS = 14
+CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_COLS = 15
+CUBLASLT_MATMUL_PREF_A_EQUALS_B = 16
 CUBLASLT_ALGO_CAP_SPLITK_SUPPORT = 0
 CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK = 1
 CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT = 2
@@ -1018,6 +1059,7 @@ CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES = 18
 CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES = 19
 CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT = 21
 CUBLASLT_ALGO_CAP_FLOATING_POINT_EMULATION_SUPPORT = 22
+CUBLASLT_ALGO_CAP_POINTER_ARRAY_GROUPED_SUPPORT = 23
 CUBLASLT_ALGO_CONFIG_ID = 0
 CUBLASLT_ALGO_CONFIG_TILE_ID = 1
 CUBLASLT_ALGO_CONFIG_SPLITK_NUM = 2
@@ -1169,6 +1211,23 @@ def cublasLtMatrixLayoutInit_internal(
     """
 
 
+@_cubind_raw.function("(ptr,u64,@DataType,i32,ptr,ptr,ptr)@Status")
+def cublasLtGroupedMatrixLayoutInit_internal(
+    matLayout: _hints.Any,
+    size: _hints.RawInt,
+    type: _hints.RawInt,
+    groupCount: _hints.RawInt,
+    rows_array: _hints.Any,
+    cols_array: _hints.Any,
+    ld_array: _hints.Any,
+    /,
+) -> int:
+    """`cublasStatus_t cublasLtGroupedMatrixLayoutInit_internal(cublasLtMatrixLayout_t matLayout,
+    size_t size, cudaDataType type, int groupCount, const void *rows_array,
+    const void *cols_array, const void *ld_array)`
+    """
+
+
 @_cubind_raw.function("(*ptr,@DataType,u64,u64,i64)@Status")
 def cublasLtMatrixLayoutCreate(
     matLayout: _hints.Any,
@@ -1180,6 +1239,22 @@ def cublasLtMatrixLayoutCreate(
 ) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
     cudaDataType type, uint64_t rows, uint64_t cols, int64_t ld)`
+    """
+
+
+@_cubind_raw.function("(*ptr,@DataType,i32,ptr,ptr,ptr)@Status")
+def cublasLtGroupedMatrixLayoutCreate(
+    matLayout: _hints.Any,
+    type: _hints.RawInt,
+    groupCount: _hints.RawInt,
+    rows_array: _hints.Any,
+    cols_array: _hints.Any,
+    ld_array: _hints.Any,
+    /,
+) -> int:
+    """`cublasStatus_t cublasLtGroupedMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
+    cudaDataType type, int groupCount, const void *rows_array, const void *cols_array,
+    const void *ld_array)`
     """
 
 
@@ -1415,6 +1490,30 @@ def cublasLtMatmulAlgoGetHeuristic(
     """
 
 
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,*@MatmulHeuristicResult,*i32,ptr)@Status")
+def cublasLtMatmulAlgoGetHeuristicForStream(
+    lightHandle: _hints.Any,
+    operationDesc: _hints.Any,
+    Adesc: _hints.Any,
+    Bdesc: _hints.Any,
+    Cdesc: _hints.Any,
+    Ddesc: _hints.Any,
+    preference: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    heuristicResultsArray: _hints.Any,
+    returnAlgoCount: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`cublasStatus_t cublasLtMatmulAlgoGetHeuristicForStream(cublasLtHandle_t lightHandle,
+    cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc,
+    cublasLtMatrixLayout_t Ddesc, cublasLtMatmulPreference_t preference,
+    int requestedAlgoCount, cublasLtMatmulHeuristicResult_t heuristicResultsArray[],
+    int *returnAlgoCount, cudaStream_t stream)`
+    """
+
+
 @_cubind_raw.function(
     "(ptr,@ComputeType,@DataType,@DataType,@DataType,@DataType,@DataType,i32,*i32,*i32)@Status"
 )
@@ -1477,6 +1576,27 @@ def cublasLtMatmulAlgoCheck(
     cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc,
     cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulHeuristicResult_t *result)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,*@MatmulAlgo,*@MatmulHeuristicResult,ptr)@Status")
+def cublasLtMatmulAlgoCheckForStream(
+    lightHandle: _hints.Any,
+    operationDesc: _hints.Any,
+    Adesc: _hints.Any,
+    Bdesc: _hints.Any,
+    Cdesc: _hints.Any,
+    Ddesc: _hints.Any,
+    algo: _hints.Any,
+    result: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`cublasStatus_t cublasLtMatmulAlgoCheckForStream(cublasLtHandle_t lightHandle,
+    cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc,
+    cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+    cublasLtMatmulHeuristicResult_t *result, cudaStream_t stream)`
     """
 
 
@@ -1595,8 +1715,10 @@ _cubind_raw.publish(
         "cublasLtNumericalImplFlags_t": "u64",
         "cublasLtOrder_t": "u32",
         "cublasLtBatchMode_t": "u32",
+        "cublasLtIntegerWidth_t": "u32",
         "cublasLtMatrixLayoutAttribute_t": "u32",
         "cublasLtMatmulDescAttributes_t": "u32",
+        "cublasLtMatmulBatchInvarianceFlags_t": "u32",
         "cublasLtMatrixTransformDescAttributes_t": "u32",
         "cublasLtEmulationDescAttributes_t": "u32",
         "cublasLtReductionScheme_t": "u32",

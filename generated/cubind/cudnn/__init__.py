@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ._functions.ctc import *  # noqa: F403
     from ._functions.convolution import *  # noqa: F403
     from ._functions.fused_ops import *  # noqa: F403
+    from ._functions.causal_convolution import *  # noqa: F403
+    from ._functions.graph_networks import *  # noqa: F403
     from ._objects import Handle as Handle
     from ._objects import BackendDescriptor as BackendDescriptor
     from ._objects import TensorDescriptor as TensorDescriptor
@@ -142,12 +144,15 @@ if TYPE_CHECKING:
     from ._types import BackendNormFwdPhase as BackendNormFwdPhase
     from ._types import BackendNormMode as BackendNormMode
     from ._types import BackendNumericalNote as BackendNumericalNote
+    from ._types import BackendOperationGraphMode as BackendOperationGraphMode
+    from ._types import BackendReshapeMode as BackendReshapeMode
     from ._types import BackendTensorReordering as BackendTensorReordering
     from ._types import BatchNormMode as BatchNormMode
     from ._types import BatchNormOps as BatchNormOps
     from ._types import BnFinalizeStatsMode as BnFinalizeStatsMode
     from ._types import CTCGradMode as CTCGradMode
     from ._types import CTCLossAlgo as CTCLossAlgo
+    from ._types import CausalConv1dActivation as CausalConv1dActivation
     from ._types import ConvolutionBwdDataAlgo as ConvolutionBwdDataAlgo
     from ._types import ConvolutionBwdDataAlgoPerf as ConvolutionBwdDataAlgoPerf
     from ._types import ConvolutionBwdFilterAlgo as ConvolutionBwdFilterAlgo
@@ -155,6 +160,7 @@ if TYPE_CHECKING:
     from ._types import ConvolutionFwdAlgo as ConvolutionFwdAlgo
     from ._types import ConvolutionFwdAlgoPerf as ConvolutionFwdAlgoPerf
     from ._types import ConvolutionMode as ConvolutionMode
+    from ._types import CudaGraphRetention as CudaGraphRetention
     from ._types import DataType as DataType
     from ._types import Debug as Debug
     from ._types import Determinism as Determinism
@@ -169,6 +175,10 @@ if TYPE_CHECKING:
     from ._types import FusedOpsPointerPlaceHolder as FusedOpsPointerPlaceHolder
     from ._types import FusedOpsVariantParamLabel as FusedOpsVariantParamLabel
     from ._types import GenStatsMode as GenStatsMode
+    from ._types import GnnActivationOp as GnnActivationOp
+    from ._types import GnnAggOp as GnnAggOp
+    from ._types import GnnCscGraph as GnnCscGraph
+    from ._types import GnnMhaParams as GnnMhaParams
     from ._types import Graph as Graph
     from ._types import IndicesType as IndicesType
     from ._types import LRNMode as LRNMode
@@ -208,21 +218,22 @@ if TYPE_CHECKING:
     from ._types import WgradMode as WgradMode
 
 MAJOR = 9
-MINOR = 19
+MINOR = 29
 PATCHLEVEL = 0
-VERSION = 91900
+VERSION = 92900
 MAX_SM_MAJOR_NUMBER = 12
 MAX_SM_MINOR_NUMBER = 1
 MAX_DEVICE_VERSION = 1210
 GRAPH_MAJOR = 9
-GRAPH_MINOR = 19
+GRAPH_MINOR = 29
 GRAPH_PATCH = 0
 SEV_ERROR_EN = 2
 SEV_WARNING_EN = 4
 SEV_INFO_EN = 8
 DIM_MAX = 8
+HAS_FULL_PRECISION_MATH_NUMERICAL_NOTE = 1
 OPS_MAJOR = 9
-OPS_MINOR = 19
+OPS_MINOR = 29
 OPS_PATCH = 0
 LRN_MIN_N = 1
 LRN_MAX_N = 16
@@ -230,7 +241,7 @@ LRN_MIN_K = 1e-05
 LRN_MIN_BETA = 0.01
 BN_MIN_EPSILON = 0.0
 ADV_MAJOR = 9
-ADV_MINOR = 19
+ADV_MINOR = 29
 ADV_PATCH = 0
 RNN_PADDED_IO_DISABLED = 0
 RNN_PADDED_IO_ENABLED = 1
@@ -241,7 +252,7 @@ ATTN_DISABLE_PROJ_BIASES = 0
 ATTN_ENABLE_PROJ_BIASES = 2
 ATTN_WKIND_COUNT = 8
 CNN_MAJOR = 9
-CNN_MINOR = 19
+CNN_MINOR = 29
 CNN_PATCH = 0
 
 _DTYPE: dict[object, str] = {
@@ -255,6 +266,7 @@ _DTYPE: dict[object, str] = {
     19: "uint32",  # CUDNN_DATA_UINT32
     10: "int64",  # CUDNN_DATA_INT64
     11: "bits",  # CUDNN_DATA_BOOLEAN
+    22: "bool",  # CUDNN_DATA_BYTE_BOOLEAN
     12: "float8_e4m3fn",  # CUDNN_DATA_FP8_E4M3
     13: "float8_e5m2",  # CUDNN_DATA_FP8_E5M2
     15: "float8_e8m0fnu",  # CUDNN_DATA_FP8_E8M0
@@ -370,6 +382,9 @@ _BACKEND_ATTRIBUTE_TYPE_TYPES: dict[object, str] = {
     28: "@BackendNormFwdPhase",  # CUDNN_TYPE_NORM_FWD_PHASE
     29: "@RngDistribution",  # CUDNN_TYPE_RNG_DISTRIBUTION
     30: "@MoeGroupedMatmulMode",  # CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE
+    31: "@BackendReshapeMode",  # CUDNN_TYPE_RESHAPE_MODE
+    32: "@BackendOperationGraphMode",  # CUDNN_TYPE_OPERATIONGRAPH_MODE
+    33: "@CudaGraphRetention",  # CUDNN_TYPE_CUDA_GRAPH_RETENTION
 }
 
 
@@ -399,9 +414,11 @@ _publish(
             "set_callback",
             "get_callback",
             "graph_version_check",
+            "get_execution_plan_workspace_size",
             "ops_version_check",
             "adv_version_check",
             "cnn_version_check",
+            "subquadratic_ops_version_check",
         ),
         "_functions.backend": (
             "backend_create_descriptor",
@@ -611,6 +628,31 @@ _publish(
             "create_fused_ops_plan",
             "make_fused_ops_plan",
             "fused_ops_execute",
+        ),
+        "_functions.causal_convolution": (
+            "causal_conv1d_forward",
+            "causal_conv1d_backward",
+            "causal_conv1d_nwh_forward",
+            "causal_conv1d_nwh_backward",
+            "b2b_causal_conv1d_forward",
+            "b2b_causal_conv1d_backward",
+            "fft_causal_conv1d_forward",
+            "fft_causal_conv1d_backward",
+            "long_fft_causal_conv1d_get_buffer_sizes",
+            "long_fft_causal_conv1d_forward",
+            "long_fft_causal_conv1d_backward",
+        ),
+        "_functions.graph_networks": (
+            "gnn_agg_hg_basis_post_forward",
+            "gnn_agg_hg_basis_post_backward",
+            "gnn_agg_simple_forward",
+            "gnn_agg_simple_backward",
+            "gnn_mha_gat_forward",
+            "gnn_mha_gat_backward",
+            "gnn_mha_gat_v2_forward",
+            "gnn_mha_gat_v2_backward",
+            "gnn_mha_simple_forward",
+            "gnn_mha_simple_backward",
         ),
         "_objects": (
             "Handle",

@@ -385,6 +385,7 @@ class Handle(gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     destroy = destroy
     set_stream = _methods.set_stream
     get_stream = _methods.get_stream
+    get_execution_plan_workspace_size = _methods.get_execution_plan_workspace_size
     backend_execute = _methods.backend_execute
     backend_populate_cuda_graph = _methods.backend_populate_cuda_graph
     backend_update_cuda_graph = _methods.backend_update_cuda_graph

@@ -62,6 +62,13 @@ __all__ = [
     "OperationSdpaFwd",
     "OperationMoeGroupedMatmul",
     "OperationSdpaBwd",
+    "OperationDiagonalBandMask",
+    "OperationSoftmax",
+    "OperationTranspose",
+    "OperationSlice",
+    "OperationMoeGroupedMatmulBwd",
+    "OperationRopeFwd",
+    "OperationRopeBwd",
 ]
 
 _adopt(__name__, "Descriptor", Descriptor)
@@ -252,6 +259,7 @@ class Engine(Descriptor):
         "sm_count_target": call.KindAttribute(number=1306, types=(23,)),
         "deviceprop": call.KindAttribute(number=1307, types=(15,), kind="DeviceProperties"),
         "disable_cluster_cooperative": call.KindAttribute(number=1308, types=(2,)),
+        "shared_memory_limit": call.KindAttribute(number=1309, types=(23,)),
     }
 
     def __init__(
@@ -262,6 +270,7 @@ class Engine(Descriptor):
         sm_count_target: int | None = None,
         deviceprop: DeviceProperties | None = None,
         disable_cluster_cooperative: bool | None = None,
+        shared_memory_limit: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -270,6 +279,7 @@ class Engine(Descriptor):
             sm_count_target=sm_count_target,
             deviceprop=deviceprop,
             disable_cluster_cooperative=disable_cluster_cooperative,
+            shared_memory_limit=shared_memory_limit,
         )
 
     @property
@@ -316,6 +326,11 @@ class Engine(Descriptor):
     def disable_cluster_cooperative(self) -> bool | None:
         """C's `CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE`."""
         return self._get("disable_cluster_cooperative")
+
+    @property
+    def shared_memory_limit(self) -> int | None:
+        """C's `CUDNN_ATTR_ENGINE_SHARED_MEMORY_LIMIT`."""
+        return self._get("shared_memory_limit")
 
 
 class EngineConfig(Descriptor):
@@ -380,6 +395,7 @@ class EngineHeuristics(Descriptor):
         "results": call.KindAttribute(number=202, types=(15,), depth=1, kind="EngineConfig"),
         "sm_count_target": call.KindAttribute(number=203, types=(23,)),
         "deviceprop": call.KindAttribute(number=204, types=(15,), kind="DeviceProperties"),
+        "shared_memory_limit": call.KindAttribute(number=205, types=(23,)),
     }
 
     def __init__(
@@ -389,6 +405,7 @@ class EngineHeuristics(Descriptor):
         operation_graph: OperationGraph | None = None,
         sm_count_target: int | None = None,
         deviceprop: DeviceProperties | None = None,
+        shared_memory_limit: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -396,6 +413,7 @@ class EngineHeuristics(Descriptor):
             operation_graph=operation_graph,
             sm_count_target=sm_count_target,
             deviceprop=deviceprop,
+            shared_memory_limit=shared_memory_limit,
         )
 
     @property
@@ -423,6 +441,11 @@ class EngineHeuristics(Descriptor):
         """C's `CUDNN_ATTR_ENGINEHEUR_DEVICEPROP`."""
         return self._get("deviceprop")
 
+    @property
+    def shared_memory_limit(self) -> int | None:
+        """C's `CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT`."""
+        return self._get("shared_memory_limit")
+
 
 class ExecutionPlan(Descriptor):
     """C's `CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR`."""
@@ -437,6 +460,7 @@ class ExecutionPlan(Descriptor):
         "json_representation": call.KindAttribute(number=405, types=(24,), depth=1),
         "kernel_cache": call.KindAttribute(number=406, types=(15,), kind="KernelCache"),
         "deviceprop": call.KindAttribute(number=407, types=(15,), kind="DeviceProperties"),
+        "cuda_graph_retention": call.KindAttribute(number=408, types=(33,)),
     }
 
     def __init__(
@@ -448,6 +472,7 @@ class ExecutionPlan(Descriptor):
         json_representation: str | bytes | None = None,
         kernel_cache: KernelCache | None = None,
         deviceprop: DeviceProperties | None = None,
+        cuda_graph_retention: cudnn.CudaGraphRetention | hints.PlainInt | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -457,6 +482,7 @@ class ExecutionPlan(Descriptor):
             json_representation=json_representation,
             kernel_cache=kernel_cache,
             deviceprop=deviceprop,
+            cuda_graph_retention=cuda_graph_retention,
         )
 
     @property
@@ -498,6 +524,11 @@ class ExecutionPlan(Descriptor):
     def deviceprop(self) -> DeviceProperties | None:
         """C's `CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP`."""
         return self._get("deviceprop")
+
+    @property
+    def cuda_graph_retention(self) -> cudnn.CudaGraphRetention | None:
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_CUDA_GRAPH_RETENTION`."""
+        return self._get("cuda_graph_retention")
 
 
 class IntermediateInfo(Descriptor):
@@ -946,6 +977,8 @@ class OperationGraph(Descriptor):
         "engine_global_count": call.KindAttribute(number=802, types=(3,)),
         "is_dynamic_shape_enabled": call.KindAttribute(number=803, types=(2,)),
         "is_same_topology": call.KindAttribute(number=804, types=(15,), kind="OperationGraph"),
+        "is_override_shape_enabled": call.KindAttribute(number=805, types=(2,)),
+        "mode": call.KindAttribute(number=806, types=(32,)),
     }
 
     def __init__(
@@ -954,9 +987,17 @@ class OperationGraph(Descriptor):
         handle: cudnn.Handle | None = None,
         ops: hints.Sequence[Descriptor] | None = None,
         is_dynamic_shape_enabled: bool | None = None,
+        is_override_shape_enabled: bool | None = None,
+        mode: cudnn.BackendOperationGraphMode | hints.PlainInt | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
-        self._configure(handle=handle, ops=ops, is_dynamic_shape_enabled=is_dynamic_shape_enabled)
+        self._configure(
+            handle=handle,
+            ops=ops,
+            is_dynamic_shape_enabled=is_dynamic_shape_enabled,
+            is_override_shape_enabled=is_override_shape_enabled,
+            mode=mode,
+        )
 
     @property
     def handle(self) -> cudnn.Handle | None:
@@ -981,6 +1022,16 @@ class OperationGraph(Descriptor):
     def is_same_topology(self, other: OperationGraph) -> bool:
         """C's `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`."""
         return self._answer("is_same_topology", other)
+
+    @property
+    def is_override_shape_enabled(self) -> bool | None:
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED`."""
+        return self._get("is_override_shape_enabled")
+
+    @property
+    def mode(self) -> cudnn.BackendOperationGraphMode | None:
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_MODE`."""
+        return self._get("mode")
 
 
 class VariantPack(VariantPackBase):
@@ -1069,6 +1120,8 @@ class Tensor(TensorBase):
         "is_by_value": call.KindAttribute(number=908, types=(2,)),
         "reordering_mode": call.KindAttribute(number=909, types=(20,)),
         "ragged_offset_desc": call.KindAttribute(number=913, types=(15,), kind="Tensor"),
+        "constant_value": call.KindAttribute(number=910, types=(6,)),
+        "ragged_offset_multiplier": call.KindAttribute(number=914, types=(3,)),
     }
 
     def __init__(
@@ -1085,6 +1138,8 @@ class Tensor(TensorBase):
         is_by_value: bool | None = None,
         reordering_mode: cudnn.BackendTensorReordering | hints.PlainInt | None = None,
         ragged_offset_desc: Tensor | None = None,
+        constant_value: gpu.DeviceArray | hints.HostBuffer | None = None,
+        ragged_offset_multiplier: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -1099,6 +1154,8 @@ class Tensor(TensorBase):
             is_by_value=is_by_value,
             reordering_mode=reordering_mode,
             ragged_offset_desc=ragged_offset_desc,
+            constant_value=constant_value,
+            ragged_offset_multiplier=ragged_offset_multiplier,
         )
 
     @property
@@ -1155,6 +1212,16 @@ class Tensor(TensorBase):
     def ragged_offset_desc(self) -> Tensor | None:
         """C's `CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC`."""
         return self._get("ragged_offset_desc")
+
+    @property
+    def constant_value(self) -> int | None:
+        """C's `CUDNN_ATTR_TENSOR_CONSTANT_VALUE`."""
+        return self._get("constant_value")
+
+    @property
+    def ragged_offset_multiplier(self) -> int | None:
+        """C's `CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER`."""
+        return self._get("ragged_offset_multiplier")
 
 
 class Matmul(Descriptor):
@@ -1462,6 +1529,15 @@ class OperationReduction(Descriptor):
         "xdesc": call.KindAttribute(number=1610, types=(15,), kind="Tensor"),
         "ydesc": call.KindAttribute(number=1611, types=(15,), kind="Tensor"),
         "desc": call.KindAttribute(number=1612, types=(15,), kind="Reduction"),
+        "group_offset_desc": call.KindAttribute(number=1613, types=(15,), kind="Tensor"),
+        "dims": call.KindAttribute(number=1640, types=(3,), depth=1),
+        "subgraph": call.KindAttribute(number=1642, types=(15,), kind="OperationGraph"),
+        "subgraph_lhs_uids": call.KindAttribute(number=1643, types=(3,), depth=1),
+        "subgraph_rhs_uids": call.KindAttribute(number=1644, types=(3,), depth=1),
+        "subgraph_output_uids": call.KindAttribute(number=1645, types=(3,), depth=1),
+        "subgraph_compute_types": call.KindAttribute(number=1646, types=(1,), depth=1),
+        "identity_value_types": call.KindAttribute(number=1647, types=(1,), depth=1),
+        "identity_values": call.KindAttribute(number=1641, types=(6,), depth=1),
     }
 
     def __init__(
@@ -1470,9 +1546,31 @@ class OperationReduction(Descriptor):
         xdesc: Tensor | None = None,
         ydesc: Tensor | None = None,
         desc: Reduction | None = None,
+        group_offset_desc: Tensor | None = None,
+        dims: hints.Sequence[int] | None = None,
+        subgraph: OperationGraph | None = None,
+        subgraph_lhs_uids: hints.Sequence[int] | None = None,
+        subgraph_rhs_uids: hints.Sequence[int] | None = None,
+        subgraph_output_uids: hints.Sequence[int] | None = None,
+        subgraph_compute_types: hints.Sequence[cudnn.DataType | hints.PlainInt] | None = None,
+        identity_value_types: hints.Sequence[cudnn.DataType | hints.PlainInt] | None = None,
+        identity_values: hints.Sequence[gpu.DeviceArray | hints.HostBuffer] | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
-        self._configure(xdesc=xdesc, ydesc=ydesc, desc=desc)
+        self._configure(
+            xdesc=xdesc,
+            ydesc=ydesc,
+            desc=desc,
+            group_offset_desc=group_offset_desc,
+            dims=dims,
+            subgraph=subgraph,
+            subgraph_lhs_uids=subgraph_lhs_uids,
+            subgraph_rhs_uids=subgraph_rhs_uids,
+            subgraph_output_uids=subgraph_output_uids,
+            subgraph_compute_types=subgraph_compute_types,
+            identity_value_types=identity_value_types,
+            identity_values=identity_values,
+        )
 
     @property
     def xdesc(self) -> Tensor | None:
@@ -1488,6 +1586,51 @@ class OperationReduction(Descriptor):
     def desc(self) -> Reduction | None:
         """C's `CUDNN_ATTR_OPERATION_REDUCTION_DESC`."""
         return self._get("desc")
+
+    @property
+    def group_offset_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_GROUP_OFFSET_DESC`."""
+        return self._get("group_offset_desc")
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_DIMS`."""
+        return self._get("dims")
+
+    @property
+    def subgraph(self) -> OperationGraph | None:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH`."""
+        return self._get("subgraph")
+
+    @property
+    def subgraph_lhs_uids(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS`."""
+        return self._get("subgraph_lhs_uids")
+
+    @property
+    def subgraph_rhs_uids(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_RHS_UIDS`."""
+        return self._get("subgraph_rhs_uids")
+
+    @property
+    def subgraph_output_uids(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_OUTPUT_UIDS`."""
+        return self._get("subgraph_output_uids")
+
+    @property
+    def subgraph_compute_types(self) -> tuple[cudnn.DataType, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_COMPUTE_TYPES`."""
+        return self._get("subgraph_compute_types")
+
+    @property
+    def identity_value_types(self) -> tuple[cudnn.DataType, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_IDENTITY_VALUE_TYPES`."""
+        return self._get("identity_value_types")
+
+    @property
+    def identity_values(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_IDENTITY_VALUES`."""
+        return self._get("identity_values")
 
 
 class OperationBnBwdWeights(Descriptor):
@@ -2163,11 +2306,18 @@ class OperationReshape(Descriptor):
     _attributes = {
         "xdesc": call.KindAttribute(number=2200, types=(15,), kind="Tensor"),
         "ydesc": call.KindAttribute(number=2201, types=(15,), kind="Tensor"),
+        "mode": call.KindAttribute(number=2202, types=(31,)),
     }
 
-    def __init__(self, *, xdesc: Tensor | None = None, ydesc: Tensor | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        mode: cudnn.BackendReshapeMode | hints.PlainInt | None = None,
+    ) -> None:
         """Set the attributes that are not None, and finalize."""
-        self._configure(xdesc=xdesc, ydesc=ydesc)
+        self._configure(xdesc=xdesc, ydesc=ydesc, mode=mode)
 
     @property
     def xdesc(self) -> Tensor | None:
@@ -2178,6 +2328,11 @@ class OperationReshape(Descriptor):
     def ydesc(self) -> Tensor | None:
         """C's `CUDNN_ATTR_OPERATION_RESHAPE_YDESC`."""
         return self._get("ydesc")
+
+    @property
+    def mode(self) -> cudnn.BackendReshapeMode | None:
+        """C's `CUDNN_ATTR_OPERATION_RESHAPE_MODE`."""
+        return self._get("mode")
 
 
 class Rng(Descriptor):
@@ -2297,6 +2452,8 @@ class KernelCache(Descriptor):
             number=2401, types=(15,), kind="EngineConfig"
         ),
         "json_representation": call.KindAttribute(number=2402, types=(24,), depth=1),
+        "revision": call.KindAttribute(number=2403, types=(3,)),
+        "entry_count": call.KindAttribute(number=2404, types=(3,)),
     }
 
     def __init__(
@@ -2321,6 +2478,16 @@ class KernelCache(Descriptor):
     def json_representation(self) -> bytes:
         """C's `CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION`."""
         return self._get("json_representation")
+
+    @property
+    def revision(self) -> int | None:
+        """C's `CUDNN_ATTR_KERNEL_CACHE_REVISION`."""
+        return self._get("revision")
+
+    @property
+    def entry_count(self) -> int | None:
+        """C's `CUDNN_ATTR_KERNEL_CACHE_ENTRY_COUNT`."""
+        return self._get("entry_count")
 
 
 class OperationPagedCacheLoad(Descriptor):
@@ -2695,6 +2862,26 @@ class OperationSdpaFwd(Descriptor):
         "page_table_vdesc": call.KindAttribute(number=2808, types=(15,), kind="Tensor"),
         "seq_len_qdesc": call.KindAttribute(number=2809, types=(15,), kind="Tensor"),
         "seq_len_kvdesc": call.KindAttribute(number=2810, types=(15,), kind="Tensor"),
+        "subgraph": call.KindAttribute(number=2811, types=(15,), kind="OperationGraph"),
+        "subgraph_input_uid": call.KindAttribute(number=2812, types=(3,)),
+        "subgraph_output_uid": call.KindAttribute(number=2813, types=(3,)),
+        "softmax_desc": call.KindAttribute(number=2814, types=(15,), kind="OperationSoftmax"),
+        "dropout_seed_desc": call.KindAttribute(number=2815, types=(15,), kind="Tensor"),
+        "dropout_offset_desc": call.KindAttribute(number=2816, types=(15,), kind="Tensor"),
+        "dropout_rng_dump_desc": call.KindAttribute(number=2817, types=(15,), kind="Tensor"),
+        "dropout_probability": call.KindAttribute(number=2818, types=(4,)),
+        "unfuse_fma": call.KindAttribute(number=2819, types=(2,)),
+        "cu_seq_len_qdesc": call.KindAttribute(number=2820, types=(15,), kind="Tensor"),
+        "cu_seq_len_kvdesc": call.KindAttribute(number=2821, types=(15,), kind="Tensor"),
+        "descale_qdesc": call.KindAttribute(number=2822, types=(15,), kind="Tensor"),
+        "descale_kdesc": call.KindAttribute(number=2823, types=(15,), kind="Tensor"),
+        "descale_vdesc": call.KindAttribute(number=2824, types=(15,), kind="Tensor"),
+        "descale_sdesc": call.KindAttribute(number=2825, types=(15,), kind="Tensor"),
+        "scale_sdesc": call.KindAttribute(number=2826, types=(15,), kind="Tensor"),
+        "scale_odesc": call.KindAttribute(number=2827, types=(15,), kind="Tensor"),
+        "amax_sdesc": call.KindAttribute(number=2828, types=(15,), kind="Tensor"),
+        "amax_odesc": call.KindAttribute(number=2829, types=(15,), kind="Tensor"),
+        "comp_type": call.KindAttribute(number=2830, types=(1,)),
     }
 
     def __init__(
@@ -2711,6 +2898,26 @@ class OperationSdpaFwd(Descriptor):
         page_table_vdesc: Tensor | None = None,
         seq_len_qdesc: Tensor | None = None,
         seq_len_kvdesc: Tensor | None = None,
+        subgraph: OperationGraph | None = None,
+        subgraph_input_uid: int | None = None,
+        subgraph_output_uid: int | None = None,
+        softmax_desc: OperationSoftmax | None = None,
+        dropout_seed_desc: Tensor | None = None,
+        dropout_offset_desc: Tensor | None = None,
+        dropout_rng_dump_desc: Tensor | None = None,
+        dropout_probability: float | None = None,
+        unfuse_fma: bool | None = None,
+        cu_seq_len_qdesc: Tensor | None = None,
+        cu_seq_len_kvdesc: Tensor | None = None,
+        descale_qdesc: Tensor | None = None,
+        descale_kdesc: Tensor | None = None,
+        descale_vdesc: Tensor | None = None,
+        descale_sdesc: Tensor | None = None,
+        scale_sdesc: Tensor | None = None,
+        scale_odesc: Tensor | None = None,
+        amax_sdesc: Tensor | None = None,
+        amax_odesc: Tensor | None = None,
+        comp_type: cudnn.DataType | hints.PlainInt | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -2725,6 +2932,26 @@ class OperationSdpaFwd(Descriptor):
             page_table_vdesc=page_table_vdesc,
             seq_len_qdesc=seq_len_qdesc,
             seq_len_kvdesc=seq_len_kvdesc,
+            subgraph=subgraph,
+            subgraph_input_uid=subgraph_input_uid,
+            subgraph_output_uid=subgraph_output_uid,
+            softmax_desc=softmax_desc,
+            dropout_seed_desc=dropout_seed_desc,
+            dropout_offset_desc=dropout_offset_desc,
+            dropout_rng_dump_desc=dropout_rng_dump_desc,
+            dropout_probability=dropout_probability,
+            unfuse_fma=unfuse_fma,
+            cu_seq_len_qdesc=cu_seq_len_qdesc,
+            cu_seq_len_kvdesc=cu_seq_len_kvdesc,
+            descale_qdesc=descale_qdesc,
+            descale_kdesc=descale_kdesc,
+            descale_vdesc=descale_vdesc,
+            descale_sdesc=descale_sdesc,
+            scale_sdesc=scale_sdesc,
+            scale_odesc=scale_odesc,
+            amax_sdesc=amax_sdesc,
+            amax_odesc=amax_odesc,
+            comp_type=comp_type,
         )
 
     @property
@@ -2781,6 +3008,106 @@ class OperationSdpaFwd(Descriptor):
     def seq_len_kvdesc(self) -> Tensor | None:
         """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC`."""
         return self._get("seq_len_kvdesc")
+
+    @property
+    def subgraph(self) -> OperationGraph | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH`."""
+        return self._get("subgraph")
+
+    @property
+    def subgraph_input_uid(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_INPUT_UID`."""
+        return self._get("subgraph_input_uid")
+
+    @property
+    def subgraph_output_uid(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_OUTPUT_UID`."""
+        return self._get("subgraph_output_uid")
+
+    @property
+    def softmax_desc(self) -> OperationSoftmax | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC`."""
+        return self._get("softmax_desc")
+
+    @property
+    def dropout_seed_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_SEED_DESC`."""
+        return self._get("dropout_seed_desc")
+
+    @property
+    def dropout_offset_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_OFFSET_DESC`."""
+        return self._get("dropout_offset_desc")
+
+    @property
+    def dropout_rng_dump_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_RNG_DUMP_DESC`."""
+        return self._get("dropout_rng_dump_desc")
+
+    @property
+    def dropout_probability(self) -> float | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_PROBABILITY`."""
+        return self._get("dropout_probability")
+
+    @property
+    def unfuse_fma(self) -> bool | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_UNFUSE_FMA`."""
+        return self._get("unfuse_fma")
+
+    @property
+    def cu_seq_len_qdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_QDESC`."""
+        return self._get("cu_seq_len_qdesc")
+
+    @property
+    def cu_seq_len_kvdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_KVDESC`."""
+        return self._get("cu_seq_len_kvdesc")
+
+    @property
+    def descale_qdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_QDESC`."""
+        return self._get("descale_qdesc")
+
+    @property
+    def descale_kdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_KDESC`."""
+        return self._get("descale_kdesc")
+
+    @property
+    def descale_vdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_VDESC`."""
+        return self._get("descale_vdesc")
+
+    @property
+    def descale_sdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_SDESC`."""
+        return self._get("descale_sdesc")
+
+    @property
+    def scale_sdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_SDESC`."""
+        return self._get("scale_sdesc")
+
+    @property
+    def scale_odesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_ODESC`."""
+        return self._get("scale_odesc")
+
+    @property
+    def amax_sdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_SDESC`."""
+        return self._get("amax_sdesc")
+
+    @property
+    def amax_odesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_ODESC`."""
+        return self._get("amax_odesc")
+
+    @property
+    def comp_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_COMP_TYPE`."""
+        return self._get("comp_type")
 
 
 class OperationMoeGroupedMatmul(Descriptor):
@@ -2888,6 +3215,19 @@ class OperationSdpaBwd(Descriptor):
         "dkdesc": call.KindAttribute(number=2860, types=(15,), kind="Tensor"),
         "dvdesc": call.KindAttribute(number=2861, types=(15,), kind="Tensor"),
         "doddesc": call.KindAttribute(number=2862, types=(15,), kind="Tensor"),
+        "sink_desc": call.KindAttribute(number=2863, types=(15,), kind="Tensor"),
+        "dsink_desc": call.KindAttribute(number=2864, types=(15,), kind="Tensor"),
+        "max_total_seq_len_q": call.KindAttribute(number=2865, types=(3,)),
+        "max_total_seq_len_kv": call.KindAttribute(number=2866, types=(3,)),
+        "subgraph": call.KindAttribute(number=2867, types=(15,), kind="OperationGraph"),
+        "subgraph_input_uid": call.KindAttribute(number=2868, types=(3,)),
+        "subgraph_output_uid": call.KindAttribute(number=2869, types=(3,)),
+        "cu_seq_len_qdesc": call.KindAttribute(number=2870, types=(15,), kind="Tensor"),
+        "cu_seq_len_kvdesc": call.KindAttribute(number=2871, types=(15,), kind="Tensor"),
+        "dropout_seed_desc": call.KindAttribute(number=2872, types=(15,), kind="Tensor"),
+        "dropout_offset_desc": call.KindAttribute(number=2873, types=(15,), kind="Tensor"),
+        "dropout_probability": call.KindAttribute(number=2874, types=(4,)),
+        "dbias_desc": call.KindAttribute(number=2875, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2905,6 +3245,19 @@ class OperationSdpaBwd(Descriptor):
         dkdesc: Tensor | None = None,
         dvdesc: Tensor | None = None,
         doddesc: Tensor | None = None,
+        sink_desc: Tensor | None = None,
+        dsink_desc: Tensor | None = None,
+        max_total_seq_len_q: int | None = None,
+        max_total_seq_len_kv: int | None = None,
+        subgraph: OperationGraph | None = None,
+        subgraph_input_uid: int | None = None,
+        subgraph_output_uid: int | None = None,
+        cu_seq_len_qdesc: Tensor | None = None,
+        cu_seq_len_kvdesc: Tensor | None = None,
+        dropout_seed_desc: Tensor | None = None,
+        dropout_offset_desc: Tensor | None = None,
+        dropout_probability: float | None = None,
+        dbias_desc: Tensor | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -2920,6 +3273,19 @@ class OperationSdpaBwd(Descriptor):
             dkdesc=dkdesc,
             dvdesc=dvdesc,
             doddesc=doddesc,
+            sink_desc=sink_desc,
+            dsink_desc=dsink_desc,
+            max_total_seq_len_q=max_total_seq_len_q,
+            max_total_seq_len_kv=max_total_seq_len_kv,
+            subgraph=subgraph,
+            subgraph_input_uid=subgraph_input_uid,
+            subgraph_output_uid=subgraph_output_uid,
+            cu_seq_len_qdesc=cu_seq_len_qdesc,
+            cu_seq_len_kvdesc=cu_seq_len_kvdesc,
+            dropout_seed_desc=dropout_seed_desc,
+            dropout_offset_desc=dropout_offset_desc,
+            dropout_probability=dropout_probability,
+            dbias_desc=dbias_desc,
         )
 
     @property
@@ -2981,3 +3347,496 @@ class OperationSdpaBwd(Descriptor):
     def doddesc(self) -> Tensor | None:
         """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC`."""
         return self._get("doddesc")
+
+    @property
+    def sink_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SINK_DESC`."""
+        return self._get("sink_desc")
+
+    @property
+    def dsink_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DSINK_DESC`."""
+        return self._get("dsink_desc")
+
+    @property
+    def max_total_seq_len_q(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_Q`."""
+        return self._get("max_total_seq_len_q")
+
+    @property
+    def max_total_seq_len_kv(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_KV`."""
+        return self._get("max_total_seq_len_kv")
+
+    @property
+    def subgraph(self) -> OperationGraph | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH`."""
+        return self._get("subgraph")
+
+    @property
+    def subgraph_input_uid(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_INPUT_UID`."""
+        return self._get("subgraph_input_uid")
+
+    @property
+    def subgraph_output_uid(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_OUTPUT_UID`."""
+        return self._get("subgraph_output_uid")
+
+    @property
+    def cu_seq_len_qdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_QDESC`."""
+        return self._get("cu_seq_len_qdesc")
+
+    @property
+    def cu_seq_len_kvdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_KVDESC`."""
+        return self._get("cu_seq_len_kvdesc")
+
+    @property
+    def dropout_seed_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_SEED_DESC`."""
+        return self._get("dropout_seed_desc")
+
+    @property
+    def dropout_offset_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_OFFSET_DESC`."""
+        return self._get("dropout_offset_desc")
+
+    @property
+    def dropout_probability(self) -> float | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_PROBABILITY`."""
+        return self._get("dropout_probability")
+
+    @property
+    def dbias_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DBIAS_DESC`."""
+        return self._get("dbias_desc")
+
+
+class OperationDiagonalBandMask(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR`."""
+
+    _kind = 44
+    _attributes = {
+        "xdesc": call.KindAttribute(number=3000, types=(15,), kind="Tensor"),
+        "seq_len_kvdesc": call.KindAttribute(number=3001, types=(15,), kind="Tensor"),
+        "seq_len_qdesc": call.KindAttribute(number=3002, types=(15,), kind="Tensor"),
+        "left_bound_desc": call.KindAttribute(number=3003, types=(15,), kind="Tensor"),
+        "shift_right_bound_desc": call.KindAttribute(number=3004, types=(15,), kind="Tensor"),
+        "bdesc": call.KindAttribute(number=3005, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=3006, types=(15,), kind="Tensor"),
+        "comparison_mode": call.KindAttribute(number=3007, types=(14,)),
+        "cu_seq_len_kvdesc": call.KindAttribute(number=3008, types=(15,), kind="Tensor"),
+        "cu_seq_len_qdesc": call.KindAttribute(number=3009, types=(15,), kind="Tensor"),
+    }
+
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        seq_len_kvdesc: Tensor | None = None,
+        seq_len_qdesc: Tensor | None = None,
+        left_bound_desc: Tensor | None = None,
+        shift_right_bound_desc: Tensor | None = None,
+        bdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        comparison_mode: cudnn.PointwiseMode | hints.PlainInt | None = None,
+        cu_seq_len_kvdesc: Tensor | None = None,
+        cu_seq_len_qdesc: Tensor | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            xdesc=xdesc,
+            seq_len_kvdesc=seq_len_kvdesc,
+            seq_len_qdesc=seq_len_qdesc,
+            left_bound_desc=left_bound_desc,
+            shift_right_bound_desc=shift_right_bound_desc,
+            bdesc=bdesc,
+            ydesc=ydesc,
+            comparison_mode=comparison_mode,
+            cu_seq_len_kvdesc=cu_seq_len_kvdesc,
+            cu_seq_len_qdesc=cu_seq_len_qdesc,
+        )
+
+    @property
+    def xdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC`."""
+        return self._get("xdesc")
+
+    @property
+    def seq_len_kvdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC`."""
+        return self._get("seq_len_kvdesc")
+
+    @property
+    def seq_len_qdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC`."""
+        return self._get("seq_len_qdesc")
+
+    @property
+    def left_bound_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC`."""
+        return self._get("left_bound_desc")
+
+    @property
+    def shift_right_bound_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC`."""
+        return self._get("shift_right_bound_desc")
+
+    @property
+    def bdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC`."""
+        return self._get("bdesc")
+
+    @property
+    def ydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC`."""
+        return self._get("ydesc")
+
+    @property
+    def comparison_mode(self) -> cudnn.PointwiseMode | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE`."""
+        return self._get("comparison_mode")
+
+    @property
+    def cu_seq_len_kvdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC`."""
+        return self._get("cu_seq_len_kvdesc")
+
+    @property
+    def cu_seq_len_qdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_QDESC`."""
+        return self._get("cu_seq_len_qdesc")
+
+
+class OperationSoftmax(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR`."""
+
+    _kind = 45
+    _attributes = {
+        "xdesc": call.KindAttribute(number=3100, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=3101, types=(15,), kind="Tensor"),
+        "stats_desc": call.KindAttribute(number=3102, types=(15,), kind="Tensor"),
+        "max_desc": call.KindAttribute(number=3103, types=(15,), kind="Tensor"),
+        "sum_exp_desc": call.KindAttribute(number=3104, types=(15,), kind="Tensor"),
+        "sink_desc": call.KindAttribute(number=3105, types=(15,), kind="Tensor"),
+        "stats_log2": call.KindAttribute(number=3106, types=(2,)),
+    }
+
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        stats_desc: Tensor | None = None,
+        max_desc: Tensor | None = None,
+        sum_exp_desc: Tensor | None = None,
+        sink_desc: Tensor | None = None,
+        stats_log2: bool | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            xdesc=xdesc,
+            ydesc=ydesc,
+            stats_desc=stats_desc,
+            max_desc=max_desc,
+            sum_exp_desc=sum_exp_desc,
+            sink_desc=sink_desc,
+            stats_log2=stats_log2,
+        )
+
+    @property
+    def xdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_XDESC`."""
+        return self._get("xdesc")
+
+    @property
+    def ydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_YDESC`."""
+        return self._get("ydesc")
+
+    @property
+    def stats_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_STATS_DESC`."""
+        return self._get("stats_desc")
+
+    @property
+    def max_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_MAX_DESC`."""
+        return self._get("max_desc")
+
+    @property
+    def sum_exp_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_SUM_EXP_DESC`."""
+        return self._get("sum_exp_desc")
+
+    @property
+    def sink_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC`."""
+        return self._get("sink_desc")
+
+    @property
+    def stats_log2(self) -> bool | None:
+        """C's `CUDNN_ATTR_OPERATION_SOFTMAX_STATS_LOG2`."""
+        return self._get("stats_log2")
+
+
+class OperationTranspose(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR`."""
+
+    _kind = 46
+    _attributes = {
+        "xdesc": call.KindAttribute(number=3200, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=3201, types=(15,), kind="Tensor"),
+        "permutation": call.KindAttribute(number=3202, types=(3,), depth=1),
+    }
+
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        permutation: hints.Sequence[int] | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(xdesc=xdesc, ydesc=ydesc, permutation=permutation)
+
+    @property
+    def xdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_TRANSPOSE_XDESC`."""
+        return self._get("xdesc")
+
+    @property
+    def ydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_TRANSPOSE_YDESC`."""
+        return self._get("ydesc")
+
+    @property
+    def permutation(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_TRANSPOSE_PERMUTATION`."""
+        return self._get("permutation")
+
+
+class OperationSlice(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR`."""
+
+    _kind = 47
+    _attributes = {
+        "xdesc": call.KindAttribute(number=3300, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=3301, types=(15,), kind="Tensor"),
+        "start_indices": call.KindAttribute(number=3302, types=(3,), depth=1),
+        "limit_indices": call.KindAttribute(number=3303, types=(3,), depth=1),
+        "strides": call.KindAttribute(number=3304, types=(3,), depth=1),
+    }
+
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        start_indices: hints.Sequence[int] | None = None,
+        limit_indices: hints.Sequence[int] | None = None,
+        strides: hints.Sequence[int] | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            xdesc=xdesc,
+            ydesc=ydesc,
+            start_indices=start_indices,
+            limit_indices=limit_indices,
+            strides=strides,
+        )
+
+    @property
+    def xdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SLICE_XDESC`."""
+        return self._get("xdesc")
+
+    @property
+    def ydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_SLICE_YDESC`."""
+        return self._get("ydesc")
+
+    @property
+    def start_indices(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_SLICE_START_INDICES`."""
+        return self._get("start_indices")
+
+    @property
+    def limit_indices(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_SLICE_LIMIT_INDICES`."""
+        return self._get("limit_indices")
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """C's `CUDNN_ATTR_OPERATION_SLICE_STRIDES`."""
+        return self._get("strides")
+
+
+class OperationMoeGroupedMatmulBwd(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR`."""
+
+    _kind = 48
+    _attributes = {
+        "math_prec": call.KindAttribute(number=2951, types=(1,)),
+        "token_desc": call.KindAttribute(number=2952, types=(15,), kind="Tensor"),
+        "dweight_desc": call.KindAttribute(number=2953, types=(15,), kind="Tensor"),
+        "first_token_offset_desc": call.KindAttribute(number=2954, types=(15,), kind="Tensor"),
+        "doutput_desc": call.KindAttribute(number=2955, types=(15,), kind="Tensor"),
+    }
+
+    def __init__(
+        self,
+        *,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
+        token_desc: Tensor | None = None,
+        dweight_desc: Tensor | None = None,
+        first_token_offset_desc: Tensor | None = None,
+        doutput_desc: Tensor | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            math_prec=math_prec,
+            token_desc=token_desc,
+            dweight_desc=dweight_desc,
+            first_token_offset_desc=first_token_offset_desc,
+            doutput_desc=doutput_desc,
+        )
+
+    @property
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_MATH_PREC`."""
+        return self._get("math_prec")
+
+    @property
+    def token_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_TOKEN_DESC`."""
+        return self._get("token_desc")
+
+    @property
+    def dweight_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DWEIGHT_DESC`."""
+        return self._get("dweight_desc")
+
+    @property
+    def first_token_offset_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_FIRST_TOKEN_OFFSET_DESC`."""
+        return self._get("first_token_offset_desc")
+
+    @property
+    def doutput_desc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DOUTPUT_DESC`."""
+        return self._get("doutput_desc")
+
+
+class OperationRopeFwd(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR`."""
+
+    _kind = 49
+    _attributes = {
+        "xdesc": call.KindAttribute(number=3400, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=3401, types=(15,), kind="Tensor"),
+        "freqsdesc": call.KindAttribute(number=3402, types=(15,), kind="Tensor"),
+        "output_scale": call.KindAttribute(number=3403, types=(4,)),
+        "rope_dim": call.KindAttribute(number=3404, types=(3,)),
+    }
+
+    def __init__(
+        self,
+        *,
+        xdesc: Tensor | None = None,
+        ydesc: Tensor | None = None,
+        freqsdesc: Tensor | None = None,
+        output_scale: float | None = None,
+        rope_dim: int | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            xdesc=xdesc,
+            ydesc=ydesc,
+            freqsdesc=freqsdesc,
+            output_scale=output_scale,
+            rope_dim=rope_dim,
+        )
+
+    @property
+    def xdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_FWD_XDESC`."""
+        return self._get("xdesc")
+
+    @property
+    def ydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_FWD_YDESC`."""
+        return self._get("ydesc")
+
+    @property
+    def freqsdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_FWD_FREQSDESC`."""
+        return self._get("freqsdesc")
+
+    @property
+    def output_scale(self) -> float | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_FWD_OUTPUT_SCALE`."""
+        return self._get("output_scale")
+
+    @property
+    def rope_dim(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_FWD_ROPE_DIM`."""
+        return self._get("rope_dim")
+
+
+class OperationRopeBwd(Descriptor):
+    """C's `CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR`."""
+
+    _kind = 50
+    _attributes = {
+        "dydesc": call.KindAttribute(number=3410, types=(15,), kind="Tensor"),
+        "dxdesc": call.KindAttribute(number=3411, types=(15,), kind="Tensor"),
+        "freqsdesc": call.KindAttribute(number=3412, types=(15,), kind="Tensor"),
+        "output_scale": call.KindAttribute(number=3413, types=(4,)),
+        "rope_dim": call.KindAttribute(number=3414, types=(3,)),
+    }
+
+    def __init__(
+        self,
+        *,
+        dydesc: Tensor | None = None,
+        dxdesc: Tensor | None = None,
+        freqsdesc: Tensor | None = None,
+        output_scale: float | None = None,
+        rope_dim: int | None = None,
+    ) -> None:
+        """Set the attributes that are not None, and finalize."""
+        self._configure(
+            dydesc=dydesc,
+            dxdesc=dxdesc,
+            freqsdesc=freqsdesc,
+            output_scale=output_scale,
+            rope_dim=rope_dim,
+        )
+
+    @property
+    def dydesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_BWD_DYDESC`."""
+        return self._get("dydesc")
+
+    @property
+    def dxdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_BWD_DXDESC`."""
+        return self._get("dxdesc")
+
+    @property
+    def freqsdesc(self) -> Tensor | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_BWD_FREQSDESC`."""
+        return self._get("freqsdesc")
+
+    @property
+    def output_scale(self) -> float | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_BWD_OUTPUT_SCALE`."""
+        return self._get("output_scale")
+
+    @property
+    def rope_dim(self) -> int | None:
+        """C's `CUDNN_ATTR_OPERATION_ROPE_BWD_ROPE_DIM`."""
+        return self._get("rope_dim")

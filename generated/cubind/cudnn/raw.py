@@ -63,6 +63,9 @@ if TYPE_CHECKING:
     cudnnPaddingMode_t = _cubind_ctypes.c_uint32
     cudnnBackendNormMode_t = _cubind_ctypes.c_uint32
     cudnnBackendNormFwdPhase_t = _cubind_ctypes.c_uint32
+    cudnnBackendReshapeMode_t = _cubind_ctypes.c_uint32
+    cudnnBackendOperationGraphMode_t = _cubind_ctypes.c_int32
+    cudnnCudaGraphRetention_t = _cubind_ctypes.c_uint32
     cudnnTensorDescriptor_t = _cubind_ctypes.c_void_p
     cudnnPoolingDescriptor_t = _cubind_ctypes.c_void_p
     cudnnFilterDescriptor_t = _cubind_ctypes.c_void_p
@@ -121,6 +124,11 @@ if TYPE_CHECKING:
     cudnnFusedOpsPointerPlaceHolder_t = _cubind_ctypes.c_uint32
     cudnnFusedOpsVariantParamLabel_t = _cubind_ctypes.c_uint32
     cudnnConvolutionBwdFilterAlgoPerf_t = _cubind_types.ConvolutionBwdFilterAlgoPerf
+    cudnnCausalConv1dActivation_t = _cubind_ctypes.c_uint32
+    cudnnGnnAggOp_t = _cubind_ctypes.c_uint32
+    cudnnGnnCscGraph_t = _cubind_types.GnnCscGraph
+    cudnnGnnActivationOp_t = _cubind_ctypes.c_uint32
+    cudnnGnnMhaParams_t = _cubind_types.GnnMhaParams
     enum_libraryPropertyType_t = _cubind_ctypes.c_uint32
     struct_cudnnDebugStruct = _cubind_types.Debug
     struct_cudnnFractionStruct = _cubind_types.Fraction
@@ -210,6 +218,8 @@ CUDNN_DATA_UINT4 = 18
 CUDNN_DATA_UINT32 = 19
 CUDNN_DATA_COMPLEX_FP32 = 20
 CUDNN_DATA_COMPLEX_FP64 = 21
+CUDNN_DATA_BYTE_BOOLEAN = 22
+CUDNN_DATA_FP8_E5M3 = 23
 CUDNN_DEFAULT_MATH = 0
 CUDNN_TENSOR_OP_MATH = 1
 CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION = 2
@@ -269,6 +279,7 @@ CUDNN_POINTWISE_ERF = 20
 CUDNN_POINTWISE_IDENTITY = 21
 CUDNN_POINTWISE_RECIPROCAL = 22
 CUDNN_POINTWISE_ATAN2 = 23
+CUDNN_POINTWISE_FLOOR_MOD = 24
 CUDNN_POINTWISE_RELU_FWD = 100
 CUDNN_POINTWISE_TANH_FWD = 101
 CUDNN_POINTWISE_SIGMOID_FWD = 102
@@ -335,6 +346,7 @@ CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH = 201
 CUDNN_ATTR_ENGINEHEUR_RESULTS = 202
 CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET = 203
 CUDNN_ATTR_ENGINEHEUR_DEVICEPROP = 204
+CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT = 205
 CUDNN_ATTR_ENGINECFG_ENGINE = 300
 CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO = 301
 CUDNN_ATTR_ENGINECFG_KNOB_CHOICES = 302
@@ -348,6 +360,7 @@ CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS = 404
 CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION = 405
 CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE = 406
 CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP = 407
+CUDNN_ATTR_EXECUTION_PLAN_CUDA_GRAPH_RETENTION = 408
 CUDNN_ATTR_INTERMEDIATE_INFO_UNIQUE_ID = 500
 CUDNN_ATTR_INTERMEDIATE_INFO_SIZE = 501
 CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_DATA_UIDS = 502
@@ -408,6 +421,8 @@ CUDNN_ATTR_OPERATIONGRAPH_OPS = 801
 CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT = 802
 CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED = 803
 CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY = 804
+CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED = 805
+CUDNN_ATTR_OPERATIONGRAPH_MODE = 806
 CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT = 900
 CUDNN_ATTR_TENSOR_DATA_TYPE = 901
 CUDNN_ATTR_TENSOR_DIMENSIONS = 902
@@ -418,7 +433,9 @@ CUDNN_ATTR_TENSOR_UNIQUE_ID = 906
 CUDNN_ATTR_TENSOR_IS_VIRTUAL = 907
 CUDNN_ATTR_TENSOR_IS_BY_VALUE = 908
 CUDNN_ATTR_TENSOR_REORDERING_MODE = 909
+CUDNN_ATTR_TENSOR_CONSTANT_VALUE = 910
 CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC = 913
+CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER = 914
 CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS = 1000
 CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS = 1001
 CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES = 1002
@@ -441,6 +458,7 @@ CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE = 1305
 CUDNN_ATTR_ENGINE_SM_COUNT_TARGET = 1306
 CUDNN_ATTR_ENGINE_DEVICEPROP = 1307
 CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE = 1308
+CUDNN_ATTR_ENGINE_SHARED_MEMORY_LIMIT = 1309
 CUDNN_ATTR_MATMUL_COMP_TYPE = 1500
 CUDNN_ATTR_MATMUL_PADDING_VALUE = 1503
 CUDNN_ATTR_OPERATION_MATMUL_ADESC = 1520
@@ -457,6 +475,7 @@ CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC = 1602
 CUDNN_ATTR_OPERATION_REDUCTION_XDESC = 1610
 CUDNN_ATTR_OPERATION_REDUCTION_YDESC = 1611
 CUDNN_ATTR_OPERATION_REDUCTION_DESC = 1612
+CUDNN_ATTR_OPERATION_REDUCTION_GROUP_OFFSET_DESC = 1613
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC = 1620
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC = 1621
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC = 1622
@@ -468,6 +487,17 @@ CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC = 1627
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC = 1628
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC = 1629
 CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS = 1630
+CUDNN_ATTR_OPERATION_REDUCTION_DIMS = 1640
+CUDNN_ATTR_OPERATION_REDUCTION_IDENTITY_VALUES = 1641
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH = 1642
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS = 1643
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_RHS_UIDS = 1644
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_OUTPUT_UIDS = 1645
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_COMPUTE_TYPES = 1646
+CUDNN_ATTR_OPERATION_REDUCTION_IDENTITY_VALUE_TYPES = 1647
+CUDNN_ATTR_OPERATION_REDUCTION_INIT_VALUES = 1641
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_ACCUMULATOR_UIDS = 1643
+CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_CURRENT_UIDS = 1644
 CUDNN_ATTR_RESAMPLE_MODE = 1700
 CUDNN_ATTR_RESAMPLE_COMP_TYPE = 1701
 CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS = 1702
@@ -532,6 +562,25 @@ CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC = 2109
 CUDNN_ATTR_OPERATION_NORM_BWD_PEER_STAT_DESCS = 2110
 CUDNN_ATTR_OPERATION_RESHAPE_XDESC = 2200
 CUDNN_ATTR_OPERATION_RESHAPE_YDESC = 2201
+CUDNN_ATTR_OPERATION_RESHAPE_MODE = 2202
+CUDNN_ATTR_OPERATION_TRANSPOSE_XDESC = 3200
+CUDNN_ATTR_OPERATION_TRANSPOSE_YDESC = 3201
+CUDNN_ATTR_OPERATION_TRANSPOSE_PERMUTATION = 3202
+CUDNN_ATTR_OPERATION_SLICE_XDESC = 3300
+CUDNN_ATTR_OPERATION_SLICE_YDESC = 3301
+CUDNN_ATTR_OPERATION_SLICE_START_INDICES = 3302
+CUDNN_ATTR_OPERATION_SLICE_LIMIT_INDICES = 3303
+CUDNN_ATTR_OPERATION_SLICE_STRIDES = 3304
+CUDNN_ATTR_OPERATION_ROPE_FWD_XDESC = 3400
+CUDNN_ATTR_OPERATION_ROPE_FWD_YDESC = 3401
+CUDNN_ATTR_OPERATION_ROPE_FWD_FREQSDESC = 3402
+CUDNN_ATTR_OPERATION_ROPE_FWD_OUTPUT_SCALE = 3403
+CUDNN_ATTR_OPERATION_ROPE_FWD_ROPE_DIM = 3404
+CUDNN_ATTR_OPERATION_ROPE_BWD_DYDESC = 3410
+CUDNN_ATTR_OPERATION_ROPE_BWD_DXDESC = 3411
+CUDNN_ATTR_OPERATION_ROPE_BWD_FREQSDESC = 3412
+CUDNN_ATTR_OPERATION_ROPE_BWD_OUTPUT_SCALE = 3413
+CUDNN_ATTR_OPERATION_ROPE_BWD_ROPE_DIM = 3414
 CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC = 2250
 CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC = 2251
 CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH = 2252
@@ -560,6 +609,8 @@ CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC = 2313
 CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH = 2400
 CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED = 2401
 CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION = 2402
+CUDNN_ATTR_KERNEL_CACHE_REVISION = 2403
+CUDNN_ATTR_KERNEL_CACHE_ENTRY_COUNT = 2404
 CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC = 2500
 CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC = 2501
 CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC = 2502
@@ -585,6 +636,26 @@ CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC = 2807
 CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC = 2808
 CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC = 2809
 CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC = 2810
+CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH = 2811
+CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_INPUT_UID = 2812
+CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_OUTPUT_UID = 2813
+CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC = 2814
+CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_SEED_DESC = 2815
+CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_OFFSET_DESC = 2816
+CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_RNG_DUMP_DESC = 2817
+CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_PROBABILITY = 2818
+CUDNN_ATTR_OPERATION_SDPA_FWD_UNFUSE_FMA = 2819
+CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_QDESC = 2820
+CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_KVDESC = 2821
+CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_QDESC = 2822
+CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_KDESC = 2823
+CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_VDESC = 2824
+CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_SDESC = 2825
+CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_SDESC = 2826
+CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_ODESC = 2827
+CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_SDESC = 2828
+CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_ODESC = 2829
+CUDNN_ATTR_OPERATION_SDPA_FWD_COMP_TYPE = 2830
 CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC = 2851
 CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC = 2852
 CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC = 2853
@@ -597,6 +668,19 @@ CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC = 2859
 CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC = 2860
 CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC = 2861
 CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC = 2862
+CUDNN_ATTR_OPERATION_SDPA_BWD_SINK_DESC = 2863
+CUDNN_ATTR_OPERATION_SDPA_BWD_DSINK_DESC = 2864
+CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_Q = 2865
+CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_KV = 2866
+CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH = 2867
+CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_INPUT_UID = 2868
+CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_OUTPUT_UID = 2869
+CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_QDESC = 2870
+CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_KVDESC = 2871
+CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_SEED_DESC = 2872
+CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_OFFSET_DESC = 2873
+CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_PROBABILITY = 2874
+CUDNN_ATTR_OPERATION_SDPA_BWD_DBIAS_DESC = 2875
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE = 2900
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC = 2901
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC = 2902
@@ -606,6 +690,28 @@ CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC = 2905
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC = 2906
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC = 2907
 CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K = 2908
+CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_MATH_PREC = 2951
+CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_TOKEN_DESC = 2952
+CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DWEIGHT_DESC = 2953
+CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_FIRST_TOKEN_OFFSET_DESC = 2954
+CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DOUTPUT_DESC = 2955
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC = 3000
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC = 3001
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC = 3002
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC = 3003
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC = 3004
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC = 3005
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC = 3006
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE = 3007
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC = 3008
+CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_QDESC = 3009
+CUDNN_ATTR_OPERATION_SOFTMAX_XDESC = 3100
+CUDNN_ATTR_OPERATION_SOFTMAX_YDESC = 3101
+CUDNN_ATTR_OPERATION_SOFTMAX_STATS_DESC = 3102
+CUDNN_ATTR_OPERATION_SOFTMAX_MAX_DESC = 3103
+CUDNN_ATTR_OPERATION_SOFTMAX_SUM_EXP_DESC = 3104
+CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC = 3105
+CUDNN_ATTR_OPERATION_SOFTMAX_STATS_LOG2 = 3106
 CUDNN_TYPE_HANDLE = 0
 CUDNN_TYPE_DATA_TYPE = 1
 CUDNN_TYPE_BOOLEAN = 2
@@ -637,6 +743,9 @@ CUDNN_TYPE_NORM_MODE = 27
 CUDNN_TYPE_NORM_FWD_PHASE = 28
 CUDNN_TYPE_RNG_DISTRIBUTION = 29
 CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE = 30
+CUDNN_TYPE_RESHAPE_MODE = 31
+CUDNN_TYPE_OPERATIONGRAPH_MODE = 32
+CUDNN_TYPE_CUDA_GRAPH_RETENTION = 33
 CUDNN_BACKEND_POINTWISE_DESCRIPTOR = 0
 CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR = 1
 CUDNN_BACKEND_ENGINE_DESCRIPTOR = 2
@@ -681,6 +790,13 @@ CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR = 40
 CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR = 41
 CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR = 42
 CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR = 43
+CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR = 44
+CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR = 45
+CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR = 46
+CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR = 47
+CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR = 48
+CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR = 49
+CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR = 50
 CUDNN_NUMERICAL_NOTE_TENSOR_CORE = 0
 CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS = 1
 CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION = 2
@@ -691,7 +807,8 @@ CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4 = 6
 CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 = 7
 CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13 = 8
 CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP = 9
-CUDNN_NUMERICAL_NOTE_TYPE_COUNT = 10
+CUDNN_NUMERICAL_NOTE_FULL_PRECISION_MATH = 10
+CUDNN_NUMERICAL_NOTE_TYPE_COUNT = 11
 CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION = 0
 CUDNN_BEHAVIOR_NOTE_REQUIRES_FILTER_INT8x32_REORDER = 1
 CUDNN_BEHAVIOR_NOTE_REQUIRES_BIAS_INT8x32_REORDER = 2
@@ -742,7 +859,10 @@ CUDNN_KNOB_TYPE_TILE_M = 40
 CUDNN_KNOB_TYPE_TILE_N = 41
 CUDNN_KNOB_TYPE_WARP_SPEC_CFG = 42
 CUDNN_KNOB_TYPE_SWAP_AB = 43
-CUDNN_KNOB_TYPE_COUNTS = 44
+CUDNN_KNOB_TYPE_INPUT_TMA_ENABLE = 44
+CUDNN_KNOB_TYPE_OUTPUT_TMA_ENABLE = 45
+CUDNN_KNOB_TYPE_FULL_PRECISION_MATH = 46
+CUDNN_KNOB_TYPE_COUNTS = 47
 CUDNN_LAYOUT_TYPE_PREFERRED_NCHW = 0
 CUDNN_LAYOUT_TYPE_PREFERRED_NHWC = 1
 CUDNN_LAYOUT_TYPE_PREFERRED_PAD4CK = 2
@@ -768,6 +888,27 @@ CUDNN_RMS_NORM = 4
 CUDNN_ADA_LAYER_NORM = 5
 CUDNN_NORM_FWD_INFERENCE = 0
 CUDNN_NORM_FWD_TRAINING = 1
+CUDNN_RESHAPE_VIEW_ONLY = 0
+CUDNN_RESHAPE_LOGICAL = 1
+CUDNN_OPERATIONGRAPH_MODE_AUTO = -1
+CUDNN_OPERATIONGRAPH_MODE_CONV_FORWARD = 0
+CUDNN_OPERATIONGRAPH_MODE_CONV_BWD_DATA = 1
+CUDNN_OPERATIONGRAPH_MODE_CONV_BWD_FILTER = 2
+CUDNN_OPERATIONGRAPH_MODE_NORM_FWD_INFER = 17
+CUDNN_OPERATIONGRAPH_MODE_NORM_FWD_TRAIN = 18
+CUDNN_OPERATIONGRAPH_MODE_NORM_BWD = 19
+CUDNN_OPERATIONGRAPH_MODE_GENERIC_CONV_FUSION = 20
+CUDNN_OPERATIONGRAPH_MODE_RESAMPLE_FWD = 22
+CUDNN_OPERATIONGRAPH_MODE_RESAMPLE_BWD = 23
+CUDNN_OPERATIONGRAPH_MODE_BLAS_MATMUL = 25
+CUDNN_OPERATIONGRAPH_MODE_GENERIC_MATMUL_FUSION = 26
+CUDNN_OPERATIONGRAPH_MODE_GENERIC_POINTWISE_FUSION = 27
+CUDNN_OPERATIONGRAPH_MODE_SDPA_FWD = 28
+CUDNN_OPERATIONGRAPH_MODE_SDPA_BWD = 29
+CUDNN_OPERATIONGRAPH_MODE_UNIFIED_SDPA_FWD = 30
+CUDNN_OPERATIONGRAPH_MODE_UNIFIED_SDPA_BWD = 31
+CUDNN_CUDA_GRAPH_RETENTION_PER_GRAPH = 0
+CUDNN_CUDA_GRAPH_RETENTION_NONE = 1
 CUDNN_NON_DETERMINISTIC = 0
 CUDNN_DETERMINISTIC = 1
 CUDNN_TRANSFORM_FOLD = 0
@@ -952,22 +1093,36 @@ CUDNN_SCALAR_SIZE_T_WORKSPACE_SIZE_IN_BYTES = 100
 CUDNN_SCALAR_INT64_T_BN_ACCUMULATION_COUNT = 101
 CUDNN_SCALAR_DOUBLE_BN_EXP_AVG_FACTOR = 102
 CUDNN_SCALAR_DOUBLE_BN_EPSILON = 103
+CUDNN_CAUSAL_CONV1D_ACTIVATION_IDENTITY = 0
+CUDNN_CAUSAL_CONV1D_ACTIVATION_SILU = 1
+CUDNN_GNN_AGG_SUM = 0
+CUDNN_GNN_AGG_MEAN = 1
+CUDNN_GNN_AGG_MAX = 2
+CUDNN_GNN_AGG_MIN = 3
+CUDNN_GNN_ACT_LINEAR = 0
+CUDNN_GNN_ACT_RELU = 1
+CUDNN_GNN_ACT_SIGMOID = 2
+CUDNN_GNN_ACT_TANH = 3
+CUDNN_GNN_ACT_ELU = 4
+CUDNN_GNN_ACT_SCALAR = 5
+CUDNN_GNN_ACT_LEAKY_RELU = 6
 CUDNN_MAJOR = 9
-CUDNN_MINOR = 19
+CUDNN_MINOR = 29
 CUDNN_PATCHLEVEL = 0
-CUDNN_VERSION = 91900
+CUDNN_VERSION = 92900
 CUDNN_MAX_SM_MAJOR_NUMBER = 12
 CUDNN_MAX_SM_MINOR_NUMBER = 1
 CUDNN_MAX_DEVICE_VERSION = 1210
 CUDNN_GRAPH_MAJOR = 9
-CUDNN_GRAPH_MINOR = 19
+CUDNN_GRAPH_MINOR = 29
 CUDNN_GRAPH_PATCH = 0
 CUDNN_SEV_ERROR_EN = 2
 CUDNN_SEV_WARNING_EN = 4
 CUDNN_SEV_INFO_EN = 8
 CUDNN_DIM_MAX = 8
+CUDNN_HAS_FULL_PRECISION_MATH_NUMERICAL_NOTE = 1
 CUDNN_OPS_MAJOR = 9
-CUDNN_OPS_MINOR = 19
+CUDNN_OPS_MINOR = 29
 CUDNN_OPS_PATCH = 0
 CUDNN_LRN_MIN_N = 1
 CUDNN_LRN_MAX_N = 16
@@ -975,7 +1130,7 @@ CUDNN_LRN_MIN_K = 1e-05
 CUDNN_LRN_MIN_BETA = 0.01
 CUDNN_BN_MIN_EPSILON = 0.0
 CUDNN_ADV_MAJOR = 9
-CUDNN_ADV_MINOR = 19
+CUDNN_ADV_MINOR = 29
 CUDNN_ADV_PATCH = 0
 CUDNN_RNN_PADDED_IO_DISABLED = 0
 CUDNN_RNN_PADDED_IO_ENABLED = 1
@@ -986,7 +1141,7 @@ CUDNN_ATTN_DISABLE_PROJ_BIASES = 0
 CUDNN_ATTN_ENABLE_PROJ_BIASES = 2
 CUDNN_ATTN_WKIND_COUNT = 8
 CUDNN_CNN_MAJOR = 9
-CUDNN_CNN_MINOR = 19
+CUDNN_CNN_MINOR = 29
 CUDNN_CNN_PATCH = 0
 
 
@@ -1118,6 +1273,20 @@ def cudnnBackendGetAttribute(
     """`cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     cudnnBackendAttributeName_t attributeName, cudnnBackendAttributeType_t attributeType,
     int64_t requestedElementCount, int64_t *elementCount, void *arrayOfElements)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,*u64)@Status")
+def cudnnGetExecutionPlanWorkspaceSize(
+    handle: _hints.Any,
+    executionPlan: _hints.Any,
+    variantPack: _hints.Any,
+    workspaceSizeInBytes: _hints.Any,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGetExecutionPlanWorkspaceSize(cudnnHandle_t handle,
+    cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
+    size_t *workspaceSizeInBytes)`
     """
 
 
@@ -4431,6 +4600,579 @@ def cudnnFusedOpsExecute(handle: _hints.Any, plan: _hints.Any, varPack: _hints.A
     """
 
 
+@_cubind_raw.function("()@Status")
+def cudnnSubquadraticOpsVersionCheck() -> int:
+    """`cudnnStatus_t cudnnSubquadraticOpsVersionCheck(void)`"""
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,@CausalConv1dActivation)@Status"
+)
+def cudnnCausalConv1dForward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    bias: _hints.Any,
+    y: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    activation: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnCausalConv1dForward(cudaStream_t stream, const void *x,
+    const void *weight, const void *bias, void *y, int batch, int dim, int seqLen,
+    int kernelSize, cudnnDataType_t dataType, cudnnCausalConv1dActivation_t activation)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,@DataType,@CausalConv1dActivation)@Status"
+)
+def cudnnCausalConv1dBackward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    bias: _hints.Any,
+    dy: _hints.Any,
+    dx: _hints.Any,
+    dweight: _hints.Any,
+    dbias: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    dwDataType: _hints.RawInt,
+    activation: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnCausalConv1dBackward(cudaStream_t stream, const void *x,
+    const void *weight, const void *bias, const void *dy, void *dx, void *dweight,
+    void *dbias, int batch, int dim, int seqLen, int kernelSize, cudnnDataType_t dataType,
+    cudnnDataType_t dwDataType, cudnnCausalConv1dActivation_t activation)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,@CausalConv1dActivation)@Status"
+)
+def cudnnCausalConv1dNwhForward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    bias: _hints.Any,
+    y: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    activation: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnCausalConv1dNwhForward(cudaStream_t stream, const void *x,
+    const void *weight, const void *bias, void *y, int batch, int dim, int seqLen,
+    int kernelSize, cudnnDataType_t dataType, cudnnCausalConv1dActivation_t activation)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,@DataType,@CausalConv1dActivation)@Status"
+)
+def cudnnCausalConv1dNwhBackward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    bias: _hints.Any,
+    dy: _hints.Any,
+    dx: _hints.Any,
+    dweight: _hints.Any,
+    dbias: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    dwDataType: _hints.RawInt,
+    activation: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnCausalConv1dNwhBackward(cudaStream_t stream, const void *x,
+    const void *weight, const void *bias, const void *dy, void *dx, void *dweight,
+    void *dbias, int batch, int dim, int seqLen, int kernelSize, cudnnDataType_t dataType,
+    cudnnDataType_t dwDataType, cudnnCausalConv1dActivation_t activation)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,i32,@DataType)@Status")
+def cudnnB2BCausalConv1dForward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weightsProj: _hints.Any,
+    weightsMixer: _hints.Any,
+    skipBias: _hints.Any,
+    y: _hints.Any,
+    yGated: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSizeProj: _hints.RawInt,
+    kernelSizeMixer: _hints.RawInt,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnB2BCausalConv1dForward(cudaStream_t stream, const void *x,
+    const void *weightsProj, const void *weightsMixer, const void *skipBias, void *y,
+    void *yGated, int batch, int dim, int seqLen, int kernelSizeProj, int kernelSizeMixer,
+    cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,i32,@DataType,@DataType)@Status"
+)
+def cudnnB2BCausalConv1dBackward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weightsProj: _hints.Any,
+    weightsMixer: _hints.Any,
+    skipBias: _hints.Any,
+    y: _hints.Any,
+    dy: _hints.Any,
+    dx: _hints.Any,
+    dweightsProj: _hints.Any,
+    dweightsMixer: _hints.Any,
+    dskipBias: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSizeProj: _hints.RawInt,
+    kernelSizeMixer: _hints.RawInt,
+    dataType: _hints.RawInt,
+    dwDataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnB2BCausalConv1dBackward(cudaStream_t stream, const void *x,
+    const void *weightsProj, const void *weightsMixer, const void *skipBias, const void *y,
+    const void *dy, void *dx, void *dweightsProj, void *dweightsMixer, void *dskipBias,
+    int batch, int dim, int seqLen, int kernelSizeProj, int kernelSizeMixer,
+    cudnnDataType_t dataType, cudnnDataType_t dwDataType)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType)@Status")
+def cudnnFFTCausalConv1dForward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    y: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnFFTCausalConv1dForward(cudaStream_t stream, const void *x,
+    const void *weight, void *y, int batch, int dim, int seqLen, int kernelSize,
+    cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType)@Status")
+def cudnnFFTCausalConv1dBackward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    dy: _hints.Any,
+    dx: _hints.Any,
+    dweight: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnFFTCausalConv1dBackward(cudaStream_t stream, const void *x,
+    const void *weight, const void *dy, void *dx, void *dweight, int batch, int dim,
+    int seqLen, int kernelSize, cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function("(i32,i32,i32,i32,@DataType,*u64,*u64)@Status")
+def cudnnLongFFTCausalConv1dGetBufferSizes(
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    workspaceSizeInBytes: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.Any,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnLongFFTCausalConv1dGetBufferSizes(int batch, int dim, int seqLen,
+    int kernelSize, cudnnDataType_t dataType, size_t *workspaceSizeInBytes,
+    size_t *reserveSpaceSizeInBytes)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,ptr,u64,ptr,u64)@Status")
+def cudnnLongFFTCausalConv1dForward(
+    stream: _hints.Any,
+    x: _hints.Any,
+    weight: _hints.Any,
+    y: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    workspace: _hints.Any,
+    workspaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnLongFFTCausalConv1dForward(cudaStream_t stream, const void *x,
+    const void *weight, void *y, int batch, int dim, int seqLen, int kernelSize,
+    cudnnDataType_t dataType, void *workspace, size_t workspaceSizeInBytes,
+    void *reserveSpace, size_t reserveSpaceSizeInBytes)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,ptr,ptr,i32,i32,i32,i32,@DataType,ptr,u64,ptr,u64)@Status")
+def cudnnLongFFTCausalConv1dBackward(
+    stream: _hints.Any,
+    dy: _hints.Any,
+    dx: _hints.Any,
+    dweight: _hints.Any,
+    batch: _hints.RawInt,
+    dim: _hints.RawInt,
+    seqLen: _hints.RawInt,
+    kernelSize: _hints.RawInt,
+    dataType: _hints.RawInt,
+    workspace: _hints.Any,
+    workspaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnLongFFTCausalConv1dBackward(cudaStream_t stream, const void *dy,
+    void *dx, void *dweight, int batch, int dim, int seqLen, int kernelSize,
+    cudnnDataType_t dataType, void *workspace, size_t workspaceSizeInBytes,
+    void *reserveSpace, size_t reserveSpaceSizeInBytes)`
+    """
+
+
+@_cubind_raw.function("(ptr,*@GnnCscGraph,*i32,i32,*f32,*f32,*f32,i32,i32,i32,i32)@Status")
+def cudnnGnnAggHgBasisPostForward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    edgeTypes: _hints.Any,
+    nEdgeTypes: _hints.RawInt,
+    srcFeatures: _hints.Any,
+    weightsComb: _hints.Any,
+    output: _hints.Any,
+    dim: _hints.RawInt,
+    nBases: _hints.RawInt,
+    concatOwn: _hints.RawInt,
+    normByEdgeType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnAggHgBasisPostForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const int32_t *edgeTypes, int nEdgeTypes,
+    const float *srcFeatures, const float *weightsComb, float *output, int dim, int nBases,
+    int concatOwn, int normByEdgeType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,*i32,i32,*f32,*f32,*f32,*f32,*f32,i32,i32,i32,i32)@Status"
+)
+def cudnnGnnAggHgBasisPostBackward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    edgeTypes: _hints.Any,
+    nEdgeTypes: _hints.RawInt,
+    gradOutput: _hints.Any,
+    srcFeatures: _hints.Any,
+    weightsComb: _hints.Any,
+    gradSrcFeatures: _hints.Any,
+    gradWeights: _hints.Any,
+    dim: _hints.RawInt,
+    nBases: _hints.RawInt,
+    concatOwn: _hints.RawInt,
+    normByEdgeType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnAggHgBasisPostBackward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const int32_t *edgeTypes, int nEdgeTypes,
+    const float *gradOutput, const float *srcFeatures, const float *weightsComb,
+    float *gradSrcFeatures, float *gradWeights, int dim, int nBases, int concatOwn,
+    int normByEdgeType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,@DataType,@GnnAggOp)@Status"
+)
+def cudnnGnnAggSimpleForward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    nodeFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    concatFeatures: _hints.Any,
+    output: _hints.Any,
+    outPositions: _hints.Any,
+    nodeFeatDim: _hints.RawInt,
+    edgeFeatDim: _hints.RawInt,
+    concatFeatDim: _hints.RawInt,
+    dataType: _hints.RawInt,
+    aggOp: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnAggSimpleForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *nodeFeatures, const void *edgeFeatures,
+    const void *concatFeatures, void *output, void *outPositions, int nodeFeatDim,
+    int edgeFeatDim, int concatFeatDim, cudnnDataType_t dataType, cudnnGnnAggOp_t aggOp)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,ptr,i32,i32,i32,@DataType,@GnnAggOp)@Status"
+)
+def cudnnGnnAggSimpleBackward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    gradOutput: _hints.Any,
+    outPositions: _hints.Any,
+    gradNodeFeatures: _hints.Any,
+    gradEdgeFeatures: _hints.Any,
+    gradConcatFeatures: _hints.Any,
+    nodeFeatDim: _hints.RawInt,
+    edgeFeatDim: _hints.RawInt,
+    concatFeatDim: _hints.RawInt,
+    dataType: _hints.RawInt,
+    aggOp: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnAggSimpleBackward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOutput, const void *outPositions,
+    void *gradNodeFeatures, void *gradEdgeFeatures, void *gradConcatFeatures,
+    int nodeFeatDim, int edgeFeatDim, int concatFeatDim, cudnnDataType_t dataType,
+    cudnnGnnAggOp_t aggOp)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,*f32,ptr,ptr,i32,i32,*@GnnMhaParams,@DataType)@Status"
+)
+def cudnnGnnMhaGatForward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    srcFeatures: _hints.Any,
+    dstFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    attnWeights: _hints.Any,
+    dropoutMask: _hints.Any,
+    output: _hints.Any,
+    smScores: _hints.Any,
+    dimNode: _hints.RawInt,
+    dimEdge: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaGatForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *srcFeatures, const void *dstFeatures,
+    const void *edgeFeatures, const void *attnWeights, const float *dropoutMask,
+    void *output, void *smScores, int dimNode, int dimEdge,
+    const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,ptr,ptr,*f32,*f32,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,*@GnnMhaParams,@DataType,@DataType,@DataType)@Status"
+)
+def cudnnGnnMhaGatBackward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    gradOut: _hints.Any,
+    srcFeatures: _hints.Any,
+    dstFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    attnWeights: _hints.Any,
+    smScores: _hints.Any,
+    dropoutMask: _hints.Any,
+    gradAttention: _hints.Any,
+    gradSrcFeatures: _hints.Any,
+    gradDstFeatures: _hints.Any,
+    gradEdgeFeatures: _hints.Any,
+    gradWeights: _hints.Any,
+    gradSmScores: _hints.Any,
+    gradWspaceFeat: _hints.Any,
+    gradWspaceWeights: _hints.Any,
+    dimNode: _hints.RawInt,
+    dimEdge: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    gradDataType: _hints.RawInt,
+    gradWeightType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaGatBackward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOut, const void *srcFeatures,
+    const void *dstFeatures, const void *edgeFeatures, const void *attnWeights,
+    const void *smScores, const float *dropoutMask, const float *gradAttention,
+    void *gradSrcFeatures, void *gradDstFeatures, void *gradEdgeFeatures, void *gradWeights,
+    void *gradSmScores, void *gradWspaceFeat, void *gradWspaceWeights, int dimNode,
+    int dimEdge, const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType,
+    cudnnDataType_t gradDataType, cudnnDataType_t gradWeightType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,*f32,ptr,ptr,ptr,i32,*@GnnMhaParams,@DataType)@Status"
+)
+def cudnnGnnMhaGatV2Forward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    srcFeatures: _hints.Any,
+    dstFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    attnWeights: _hints.Any,
+    dropoutMask: _hints.Any,
+    output: _hints.Any,
+    smScores: _hints.Any,
+    actScores: _hints.Any,
+    dimNode: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaGatV2Forward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *srcFeatures, const void *dstFeatures,
+    const void *edgeFeatures, const void *attnWeights, const float *dropoutMask,
+    void *output, void *smScores, void *actScores, int dimNode,
+    const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,ptr,ptr,ptr,*f32,*f32,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,*@GnnMhaParams,@DataType,@DataType)@Status"
+)
+def cudnnGnnMhaGatV2Backward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    gradOut: _hints.Any,
+    srcFeatures: _hints.Any,
+    dstFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    attnWeights: _hints.Any,
+    smScores: _hints.Any,
+    actScores: _hints.Any,
+    dropoutMask: _hints.Any,
+    gradAttention: _hints.Any,
+    gradSrcFeatures: _hints.Any,
+    gradDstFeatures: _hints.Any,
+    gradEdgeFeatures: _hints.Any,
+    gradWeights: _hints.Any,
+    gradSmScores: _hints.Any,
+    gradWspaceFeat: _hints.Any,
+    gradWspaceWeights: _hints.Any,
+    dimNode: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    gradType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaGatV2Backward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOut, const void *srcFeatures,
+    const void *dstFeatures, const void *edgeFeatures, const void *attnWeights,
+    const void *smScores, const void *actScores, const float *dropoutMask,
+    const float *gradAttention, void *gradSrcFeatures, void *gradDstFeatures,
+    void *gradEdgeFeatures, void *gradWeights, void *gradSmScores, void *gradWspaceFeat,
+    void *gradWspaceWeights, int dimNode, const cudnnGnnMhaParams_t *params,
+    cudnnDataType_t dataType, cudnnDataType_t gradType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,*f32,*f32,*f32,ptr,ptr,i32,i32,*@GnnMhaParams,@DataType)@Status"
+)
+def cudnnGnnMhaSimpleForward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    keyFeatures: _hints.Any,
+    queryFeatures: _hints.Any,
+    valueFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    scoreBias: _hints.Any,
+    scoreWeight: _hints.Any,
+    dropoutMask: _hints.Any,
+    output: _hints.Any,
+    smScores: _hints.Any,
+    dimNode: _hints.RawInt,
+    normByDim: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaSimpleForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *keyFeatures, const void *queryFeatures,
+    const void *valueFeatures, const void *edgeFeatures, const float *scoreBias,
+    const float *scoreWeight, const float *dropoutMask, void *output, void *smScores,
+    int dimNode, int normByDim, const cudnnGnnMhaParams_t *params,
+    cudnnDataType_t dataType)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,*@GnnCscGraph,ptr,ptr,ptr,ptr,ptr,*f32,ptr,*f32,*f32,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,i32,*@GnnMhaParams,@DataType,@DataType)@Status"
+)
+def cudnnGnnMhaSimpleBackward(
+    stream: _hints.Any,
+    graph: _hints.Any,
+    gradOutput: _hints.Any,
+    keyFeatures: _hints.Any,
+    queryFeatures: _hints.Any,
+    valueFeatures: _hints.Any,
+    edgeFeatures: _hints.Any,
+    scoreWeight: _hints.Any,
+    smScores: _hints.Any,
+    dropoutMask: _hints.Any,
+    gradAttention: _hints.Any,
+    gradKeyFeatures: _hints.Any,
+    gradQueryFeatures: _hints.Any,
+    gradValueFeatures: _hints.Any,
+    gradEdgeFeatures: _hints.Any,
+    gradWorkspace: _hints.Any,
+    gradSmScores: _hints.Any,
+    gradScoreBias: _hints.Any,
+    gradScoreWeight: _hints.Any,
+    dimNode: _hints.RawInt,
+    normByDim: _hints.RawInt,
+    params: _hints.Any,
+    dataType: _hints.RawInt,
+    gradType: _hints.RawInt,
+    /,
+) -> int:
+    """`cudnnStatus_t cudnnGnnMhaSimpleBackward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOutput, const void *keyFeatures,
+    const void *queryFeatures, const void *valueFeatures, const void *edgeFeatures,
+    const float *scoreWeight, const void *smScores, const float *dropoutMask,
+    const float *gradAttention, void *gradKeyFeatures, void *gradQueryFeatures,
+    void *gradValueFeatures, void *gradEdgeFeatures, void *gradWorkspace,
+    void *gradSmScores, void *gradScoreBias, void *gradScoreWeight, int dimNode,
+    int normByDim, const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType,
+    cudnnDataType_t gradType)`
+    """
+
+
 _cubind_raw.publish(
     types={
         "size_t": "u64",
@@ -4481,6 +5223,9 @@ _cubind_raw.publish(
         "cudnnPaddingMode_t": "u32",
         "cudnnBackendNormMode_t": "u32",
         "cudnnBackendNormFwdPhase_t": "u32",
+        "cudnnBackendReshapeMode_t": "u32",
+        "cudnnBackendOperationGraphMode_t": "i32",
+        "cudnnCudaGraphRetention_t": "u32",
         "cudnnTensorDescriptor_t": "ptr",
         "cudnnPoolingDescriptor_t": "ptr",
         "cudnnFilterDescriptor_t": "ptr",
@@ -4539,6 +5284,11 @@ _cubind_raw.publish(
         "cudnnFusedOpsPointerPlaceHolder_t": "u32",
         "cudnnFusedOpsVariantParamLabel_t": "u32",
         "cudnnConvolutionBwdFilterAlgoPerf_t": "@ConvolutionBwdFilterAlgoPerf",
+        "cudnnCausalConv1dActivation_t": "u32",
+        "cudnnGnnAggOp_t": "u32",
+        "cudnnGnnCscGraph_t": "@GnnCscGraph",
+        "cudnnGnnActivationOp_t": "u32",
+        "cudnnGnnMhaParams_t": "@GnnMhaParams",
         "enum_libraryPropertyType_t": "u32",
         "struct_cudnnDebugStruct": "@Debug",
         "struct_cudnnFractionStruct": "@Fraction",

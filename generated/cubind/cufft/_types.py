@@ -43,7 +43,12 @@ _tables = _cubind_Tables(
         "Property": {
             "c_name": "enum cufftProperty_t",
             "type": "u32",
-            "members": {"PATIENT_JIT": 1, "MAX_NUM_HOST_THREADS": 2},
+            "members": {
+                "PATIENT_JIT": 1,
+                "MAX_NUM_HOST_THREADS": 2,
+                "BLUESTEIN_ONLY": 3,
+                "DISABLE_FMA": 4,
+            },
         },
         "LibXtCopyType": {
             "c_name": "enum cudaXtCopyType_t",

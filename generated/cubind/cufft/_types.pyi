@@ -48,6 +48,8 @@ class Compatibility(_hints.Enum):
 class Property(_hints.Enum):
     PATIENT_JIT = 1
     MAX_NUM_HOST_THREADS = 2
+    BLUESTEIN_ONLY = 3
+    DISABLE_FMA = 4
 
 class LibXtCopyType(_hints.Enum):
     HOST_TO_DEVICE = 0

@@ -44,9 +44,12 @@ if TYPE_CHECKING:
     from ._types import DiagType as DiagType
     from ._types import DirectMode as DirectMode
     from ._types import Double2 as Double2
+    from ._types import EigComp as EigComp
     from ._types import EigMode as EigMode
     from ._types import EigRange as EigRange
     from ._types import EigType as EigType
+    from ._types import EmulationMantissaControl as EmulationMantissaControl
+    from ._types import EmulationSpecialValuesSupport as EmulationSpecialValuesSupport
     from ._types import EmulationStrategy as EmulationStrategy
     from ._types import FillMode as FillMode
     from ._types import Float2 as Float2
@@ -64,10 +67,10 @@ if TYPE_CHECKING:
     from ._types import _File as _File
 
 VER_MAJOR = 12
-VER_MINOR = 0
-VER_PATCH = 4
-VER_BUILD = 66
-VERSION = 12004
+VER_MINOR = 4
+VER_PATCH = 2
+VER_BUILD = 4
+VERSION = 12402
 
 _PRECISION: dict[object, str] = {
     1204: "float32",  # CUSOLVER_R_32F
@@ -108,6 +111,14 @@ _publish(
             "get_math_mode",
             "set_emulation_strategy",
             "get_emulation_strategy",
+            "set_fixed_point_emulation_mantissa_control",
+            "get_fixed_point_emulation_mantissa_control",
+            "set_fixed_point_emulation_max_mantissa_bit_count",
+            "get_fixed_point_emulation_max_mantissa_bit_count",
+            "set_fixed_point_emulation_mantissa_bit_offset",
+            "get_fixed_point_emulation_mantissa_bit_offset",
+            "set_emulation_special_values_support",
+            "get_emulation_special_values_support",
             "create_syevj_info",
             "create_gesvdj_info",
             "create_params",
@@ -278,8 +289,14 @@ _publish(
             "dsytrf",
             "csytrf",
             "zsytrf",
+            "xsytrf_buffer_size",
+            "xsytrf",
+            "xhetrf_buffer_size",
+            "xhetrf",
             "xsytrs_buffer_size",
             "xsytrs",
+            "xhetrs_buffer_size",
+            "xhetrs",
             "ssytri_buffer_size",
             "dsytri_buffer_size",
             "csytri_buffer_size",
@@ -409,6 +426,8 @@ _publish(
             "xgesvdp",
             "xgesvdr_buffer_size",
             "xgesvdr",
+            "xpolar_buffer_size",
+            "xpolar",
         ),
         "_functions.eigenvalues": (
             "ssyevd_buffer_size",
@@ -443,6 +462,12 @@ _publish(
             "dsygvd",
             "chegvd",
             "zhegvd",
+            "xsygvd_buffer_size",
+            "xsygvd",
+            "xsygv_strided_batched_buffer_size",
+            "xsygv_strided_batched",
+            "xsygvdx_buffer_size",
+            "xsygvdx",
             "xsyevj_set_tolerance",
             "xsyevj_set_max_sweeps",
             "xsyevj_set_sort_eig",
@@ -474,6 +499,8 @@ _publish(
             "zhegvj",
             "xsyevd_buffer_size",
             "xsyevd",
+            "xstedc_buffer_size",
+            "xstedc",
             "xsyev_batched_buffer_size",
             "xsyev_batched",
             "xsyevdx_buffer_size",

@@ -111,6 +111,22 @@ class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synch
     get_math_mode = _methods.get_math_mode
     set_emulation_strategy = _methods.set_emulation_strategy
     get_emulation_strategy = _methods.get_emulation_strategy
+    set_fixed_point_emulation_mantissa_control = _methods.set_fixed_point_emulation_mantissa_control
+    get_fixed_point_emulation_mantissa_control = _methods.get_fixed_point_emulation_mantissa_control
+    set_fixed_point_emulation_max_mantissa_bit_count = (
+        _methods.set_fixed_point_emulation_max_mantissa_bit_count
+    )
+    get_fixed_point_emulation_max_mantissa_bit_count = (
+        _methods.get_fixed_point_emulation_max_mantissa_bit_count
+    )
+    set_fixed_point_emulation_mantissa_bit_offset = (
+        _methods.set_fixed_point_emulation_mantissa_bit_offset
+    )
+    get_fixed_point_emulation_mantissa_bit_offset = (
+        _methods.get_fixed_point_emulation_mantissa_bit_offset
+    )
+    set_emulation_special_values_support = _methods.set_emulation_special_values_support
+    get_emulation_special_values_support = _methods.get_emulation_special_values_support
     zz_gesv = _methods.zz_gesv
     zc_gesv = _methods.zc_gesv
     zk_gesv = _methods.zk_gesv
@@ -273,8 +289,14 @@ class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synch
     dsytrf = _methods.dsytrf
     csytrf = _methods.csytrf
     zsytrf = _methods.zsytrf
+    xsytrf_buffer_size = _methods.xsytrf_buffer_size
+    xsytrf = _methods.xsytrf
+    xhetrf_buffer_size = _methods.xhetrf_buffer_size
+    xhetrf = _methods.xhetrf
     xsytrs_buffer_size = _methods.xsytrs_buffer_size
     xsytrs = _methods.xsytrs
+    xhetrs_buffer_size = _methods.xhetrs_buffer_size
+    xhetrs = _methods.xhetrs
     ssytri_buffer_size = _methods.ssytri_buffer_size
     dsytri_buffer_size = _methods.dsytri_buffer_size
     csytri_buffer_size = _methods.csytri_buffer_size
@@ -363,6 +385,12 @@ class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synch
     dsygvd = _methods.dsygvd
     chegvd = _methods.chegvd
     zhegvd = _methods.zhegvd
+    xsygvd_buffer_size = _methods.xsygvd_buffer_size
+    xsygvd = _methods.xsygvd
+    xsygv_strided_batched_buffer_size = _methods.xsygv_strided_batched_buffer_size
+    xsygv_strided_batched = _methods.xsygv_strided_batched
+    xsygvdx_buffer_size = _methods.xsygvdx_buffer_size
+    xsygvdx = _methods.xsygvdx
     xsyevj_get_residual = _methods.xsyevj_get_residual
     xsyevj_get_sweeps = _methods.xsyevj_get_sweeps
     ssyevj_batched_buffer_size = _methods.ssyevj_batched_buffer_size
@@ -425,6 +453,8 @@ class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synch
     xgetrs = _methods.xgetrs
     xsyevd_buffer_size = _methods.xsyevd_buffer_size
     xsyevd = _methods.xsyevd
+    xstedc_buffer_size = _methods.xstedc_buffer_size
+    xstedc = _methods.xstedc
     xsyev_batched_buffer_size = _methods.xsyev_batched_buffer_size
     xsyev_batched = _methods.xsyev_batched
     xsyevdx_buffer_size = _methods.xsyevdx_buffer_size
@@ -439,6 +469,8 @@ class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synch
     xgesvdr = _methods.xgesvdr
     xlarft_buffer_size = _methods.xlarft_buffer_size
     xlarft = _methods.xlarft
+    xpolar_buffer_size = _methods.xpolar_buffer_size
+    xpolar = _methods.xpolar
 
 
 class IRSParams(_cusolver_refinement.IRSParamsBase):

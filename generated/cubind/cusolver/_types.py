@@ -9,7 +9,15 @@ _tables = _cubind_Tables(
         "Function": {
             "c_name": "cusolverDnFunction_t",
             "type": "u32",
-            "members": {"GETRF": 0, "POTRF": 1, "SYEVBATCHED": 2},
+            "members": {
+                "GETRF": 0,
+                "POTRF": 1,
+                "SYEVBATCHED": 2,
+                "GEQRF": 3,
+                "SYEVD": 4,
+                "GESVD": 5,
+                "GEEV": 6,
+            },
         },
         "Status": {
             "c_name": "cusolverStatus_t",
@@ -56,6 +64,11 @@ _tables = _cubind_Tables(
             "c_name": "cusolverEigRange_t",
             "type": "u32",
             "members": {"ALL": 1001, "I": 1002, "V": 1003},
+        },
+        "EigComp": {
+            "c_name": "cusolverEigComp_t",
+            "type": "u32",
+            "members": {"N": 10, "I": 11, "V": 12},
         },
         "Norm": {
             "c_name": "cusolverNorm_t",
@@ -123,13 +136,26 @@ _tables = _cubind_Tables(
         "MathMode": {
             "c_name": "cusolverMathMode_t",
             "type": "u32",
-            "members": {"DEFAULT_MATH": 1, "FP32_EMULATED_BF16X9_MATH": 2},
+            "members": {
+                "DEFAULT_MATH": 1,
+                "FP32_EMULATED_BF16X9_MATH": 2,
+                "FP64_EMULATED_FIXEDPOINT_MATH": 4,
+                "FP32_FP64_EMULATED_MATH": 6,
+            },
         },
     },
     records={},
     imported={
         "DataType": {"module": "..runtime._types", "name": "DataType"},
         "EmulationStrategy": {"module": "..runtime._types", "name": "EmulationStrategy"},
+        "EmulationMantissaControl": {
+            "module": "..runtime._types",
+            "name": "EmulationMantissaControl",
+        },
+        "EmulationSpecialValuesSupport": {
+            "module": "..runtime._types",
+            "name": "EmulationSpecialValuesSupport",
+        },
         "LibraryPropertyType": {"module": "..runtime._types", "name": "LibraryPropertyType"},
         "FillMode": {"module": "..cublas._types", "name": "FillMode"},
         "DiagType": {"module": "..cublas._types", "name": "DiagType"},

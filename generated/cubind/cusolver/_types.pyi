@@ -8,6 +8,8 @@ import builtins as _builtins  # noqa: F401
 from .._support import stubs as _hints
 from ..runtime._types import DataType as DataType
 from ..runtime._types import EmulationStrategy as EmulationStrategy
+from ..runtime._types import EmulationMantissaControl as EmulationMantissaControl
+from ..runtime._types import EmulationSpecialValuesSupport as EmulationSpecialValuesSupport
 from ..runtime._types import LibraryPropertyType as LibraryPropertyType
 from ..cublas._types import FillMode as FillMode
 from ..cublas._types import DiagType as DiagType
@@ -24,6 +26,10 @@ class Function(_hints.Enum):
     GETRF = 0
     POTRF = 1
     SYEVBATCHED = 2
+    GEQRF = 3
+    SYEVD = 4
+    GESVD = 5
+    GEEV = 6
 
 class Status(_hints.Enum):
     SUCCESS = 0
@@ -65,6 +71,11 @@ class EigRange(_hints.Enum):
     ALL = 1001
     I = 1002
     V = 1003
+
+class EigComp(_hints.Enum):
+    N = 10
+    I = 11
+    V = 12
 
 class Norm(_hints.Enum):
     INF_NORM = 104
@@ -122,3 +133,5 @@ class DeterministicMode(_hints.Enum):
 class MathMode(_hints.Enum):
     DEFAULT_MATH = 1
     FP32_EMULATED_BF16X9_MATH = 2
+    FP64_EMULATED_FIXEDPOINT_MATH = 4
+    FP32_FP64_EMULATED_MATH = 6

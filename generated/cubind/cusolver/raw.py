@@ -36,9 +36,13 @@ if TYPE_CHECKING:
     cuComplex = _cubind_types.Float2
     cudaDataType = _cubind_ctypes.c_uint32
     cudaEmulationStrategy = _cubind_ctypes.c_uint32
+    cudaEmulationMantissaControl = _cubind_ctypes.c_uint32
+    cudaEmulationSpecialValuesSupport = _cubind_ctypes.c_uint32
     libraryPropertyType = _cubind_ctypes.c_uint32
     cudaDataType_t = _cubind_ctypes.c_uint32
     cudaEmulationStrategy_t = _cubind_ctypes.c_uint32
+    cudaEmulationMantissaControl_t = _cubind_ctypes.c_uint32
+    cudaEmulationSpecialValuesSupport_t = _cubind_ctypes.c_uint32
     libraryPropertyType_t = _cubind_ctypes.c_uint32
     int64_t = _cubind_ctypes.c_int64
     cudaStream_t = _cubind_ctypes.c_void_p
@@ -51,6 +55,7 @@ if TYPE_CHECKING:
     cusolverEigType_t = _cubind_ctypes.c_uint32
     cusolverEigMode_t = _cubind_ctypes.c_uint32
     cusolverEigRange_t = _cubind_ctypes.c_uint32
+    cusolverEigComp_t = _cubind_ctypes.c_uint32
     cusolverNorm_t = _cubind_ctypes.c_uint32
     cusolverIRSRefinement_t = _cubind_ctypes.c_uint32
     cusolverPrecType_t = _cubind_ctypes.c_uint32
@@ -62,6 +67,8 @@ if TYPE_CHECKING:
     cusolverDnLoggerCallback_t: _hints.Any
     enum_cudaDataType_t = _cubind_ctypes.c_uint32
     enum_cudaEmulationStrategy_t = _cubind_ctypes.c_uint32
+    enum_cudaEmulationMantissaControl_t = _cubind_ctypes.c_uint32
+    enum_cudaEmulationSpecialValuesSupport_t = _cubind_ctypes.c_uint32
     enum_libraryPropertyType_t = _cubind_ctypes.c_uint32
     struct__IO_FILE = _cubind_types._File
     struct_float2 = _cubind_types.Float2
@@ -70,6 +77,10 @@ if TYPE_CHECKING:
 CUSOLVERDN_GETRF = 0
 CUSOLVERDN_POTRF = 1
 CUSOLVERDN_SYEVBATCHED = 2
+CUSOLVERDN_GEQRF = 3
+CUSOLVERDN_SYEVD = 4
+CUSOLVERDN_GESVD = 5
+CUSOLVERDN_GEEV = 6
 CUDA_R_16F = 2
 CUDA_C_16F = 6
 CUDA_R_16BF = 14
@@ -105,9 +116,16 @@ CUDA_R_8F_UE8M0 = 30
 CUDA_R_6F_E2M3 = 31
 CUDA_R_6F_E3M2 = 32
 CUDA_R_4F_E2M1 = 33
+CUDA_R_8F_UE5M3 = 34
 CUDA_EMULATION_STRATEGY_DEFAULT = 0
 CUDA_EMULATION_STRATEGY_PERFORMANT = 1
 CUDA_EMULATION_STRATEGY_EAGER = 2
+CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC = 0
+CUDA_EMULATION_MANTISSA_CONTROL_FIXED = 1
+CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT = 65535
+CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE = 0
+CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_INFINITY = 1
+CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN = 2
 MAJOR_VERSION = 0
 MINOR_VERSION = 1
 PATCH_LEVEL = 2
@@ -156,6 +174,9 @@ CUSOLVER_EIG_MODE_VECTOR = 1
 CUSOLVER_EIG_RANGE_ALL = 1001
 CUSOLVER_EIG_RANGE_I = 1002
 CUSOLVER_EIG_RANGE_V = 1003
+CUSOLVER_EIG_COMP_N = 10
+CUSOLVER_EIG_COMP_I = 11
+CUSOLVER_EIG_COMP_V = 12
 CUSOLVER_INF_NORM = 104
 CUSOLVER_MAX_NORM = 105
 CUSOLVER_ONE_NORM = 106
@@ -197,11 +218,13 @@ CUSOLVER_DETERMINISTIC_RESULTS = 1
 CUSOLVER_ALLOW_NON_DETERMINISTIC_RESULTS = 2
 CUSOLVER_DEFAULT_MATH = 1
 CUSOLVER_FP32_EMULATED_BF16X9_MATH = 2
+CUSOLVER_FP64_EMULATED_FIXEDPOINT_MATH = 4
+CUSOLVER_FP32_FP64_EMULATED_MATH = 6
 CUSOLVER_VER_MAJOR = 12
-CUSOLVER_VER_MINOR = 0
-CUSOLVER_VER_PATCH = 4
-CUSOLVER_VER_BUILD = 66
-CUSOLVER_VERSION = 12004
+CUSOLVER_VER_MINOR = 4
+CUSOLVER_VER_PATCH = 2
+CUSOLVER_VER_BUILD = 4
+CUSOLVER_VERSION = 12402
 
 
 @_cubind_raw.function("(@LibraryPropertyType,*i32)@Status")
@@ -275,6 +298,74 @@ def cusolverDnSetEmulationStrategy(handle: _hints.Any, strategy: _hints.RawInt, 
 def cusolverDnGetEmulationStrategy(handle: _hints.Any, strategy: _hints.Any, /) -> int:
     """`cusolverStatus_t cusolverDnGetEmulationStrategy(cusolverDnHandle_t handle,
     cudaEmulationStrategy_t *strategy)`
+    """
+
+
+@_cubind_raw.function("(ptr,@EmulationMantissaControl)@Status")
+def cusolverDnSetFixedPointEmulationMantissaControl(
+    handle: _hints.Any, control: _hints.RawInt, /
+) -> int:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMantissaControl(cusolverDnHandle_t handle,
+    cudaEmulationMantissaControl_t control)`
+    """
+
+
+@_cubind_raw.function("(ptr,*@EmulationMantissaControl)@Status")
+def cusolverDnGetFixedPointEmulationMantissaControl(
+    handle: _hints.Any, control: _hints.Any, /
+) -> int:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMantissaControl(cusolverDnHandle_t handle,
+    cudaEmulationMantissaControl_t *control)`
+    """
+
+
+@_cubind_raw.function("(ptr,i32)@Status")
+def cusolverDnSetFixedPointEmulationMaxMantissaBitCount(
+    handle: _hints.Any, mantissaBitCount: _hints.RawInt, /
+) -> int:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMaxMantissaBitCount(cusolverDnHandle_t handle,
+    int mantissaBitCount)`
+    """
+
+
+@_cubind_raw.function("(ptr,*i32)@Status")
+def cusolverDnGetFixedPointEmulationMaxMantissaBitCount(
+    handle: _hints.Any, mantissaBitCount: _hints.Any, /
+) -> int:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMaxMantissaBitCount(cusolverDnHandle_t handle,
+    int *mantissaBitCount)`
+    """
+
+
+@_cubind_raw.function("(ptr,i32)@Status")
+def cusolverDnSetFixedPointEmulationMantissaBitOffset(
+    handle: _hints.Any, mantissaBitOffset: _hints.RawInt, /
+) -> int:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMantissaBitOffset(cusolverDnHandle_t handle,
+    int mantissaBitOffset)`
+    """
+
+
+@_cubind_raw.function("(ptr,*i32)@Status")
+def cusolverDnGetFixedPointEmulationMantissaBitOffset(
+    handle: _hints.Any, mantissaBitOffset: _hints.Any, /
+) -> int:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMantissaBitOffset(cusolverDnHandle_t handle,
+    int *mantissaBitOffset)`
+    """
+
+
+@_cubind_raw.function("(ptr,@EmulationSpecialValuesSupport)@Status")
+def cusolverDnSetEmulationSpecialValuesSupport(handle: _hints.Any, mask: _hints.RawInt, /) -> int:
+    """`cusolverStatus_t cusolverDnSetEmulationSpecialValuesSupport(cusolverDnHandle_t handle,
+    cudaEmulationSpecialValuesSupport_t mask)`
+    """
+
+
+@_cubind_raw.function("(ptr,*@EmulationSpecialValuesSupport)@Status")
+def cusolverDnGetEmulationSpecialValuesSupport(handle: _hints.Any, mask: _hints.Any, /) -> int:
+    """`cusolverStatus_t cusolverDnGetEmulationSpecialValuesSupport(cusolverDnHandle_t handle,
+    cudaEmulationSpecialValuesSupport_t *mask)`
     """
 
 
@@ -3782,6 +3873,106 @@ def cusolverDnZsytrf(
     """
 
 
+@_cubind_raw.function("(ptr,ptr,@FillMode,i64,@DataType,ptr,i64,*i64,@DataType,*u64,*u64)@Status")
+def cusolverDnXsytrf_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsytrf_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    const void *A, int64_t lda, const int64_t *ipiv, cudaDataType computeType,
+    size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,@DataType,ptr,i64,*i64,@DataType,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXsytrf(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsytrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t *ipiv, cudaDataType computeType, void *bufferOnDevice,
+    size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
+    int *info)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,@FillMode,i64,@DataType,ptr,i64,*i64,@DataType,*u64,*u64)@Status")
+def cusolverDnXhetrf_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXhetrf_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    const void *A, int64_t lda, const int64_t *ipiv, cudaDataType computeType,
+    size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,@DataType,ptr,i64,*i64,@DataType,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXhetrf(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXhetrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t *ipiv, cudaDataType computeType, void *bufferOnDevice,
+    size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
+    int *info)`
+    """
+
+
 @_cubind_raw.function(
     "(ptr,@FillMode,i64,i64,@DataType,ptr,i64,*i64,@DataType,ptr,i64,*u64,*u64)@Status"
 )
@@ -3835,6 +4026,65 @@ def cusolverDnXsytrs(
     const int64_t *ipiv, cudaDataType dataTypeB, void *B, int64_t ldb, void *bufferOnDevice,
     size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
     int *info)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,i64,@DataType,ptr,i64,*i64,@DataType,ptr,i64,*u64,*u64)@Status"
+)
+def cusolverDnXhetrs_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    dataTypeB: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXhetrs_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, int64_t nrhs,
+    cudaDataType dataTypeA, const void *A, int64_t lda, const int64_t *ipiv,
+    cudaDataType dataTypeB, void *B, int64_t ldb, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,i64,@DataType,ptr,i64,*i64,@DataType,ptr,i64,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXhetrs(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    ipiv: _hints.Any,
+    dataTypeB: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXhetrs(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A,
+    int64_t lda, const int64_t *ipiv, cudaDataType dataTypeB, void *B, int64_t ldb,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *info)`
     """
 
 
@@ -5732,6 +5982,229 @@ def cusolverDnZhegvd(
     """
 
 
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@FillMode,i64,@DataType,ptr,i64,@DataType,ptr,i64,@DataType,ptr,@DataType,*u64,*u64)@Status"
+)
+def cusolverDnXsygvd_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    d_A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    d_B: _hints.Any,
+    ldb: _hints.RawInt,
+    dataTypeW: _hints.RawInt,
+    d_W: _hints.Any,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvd_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *d_A, int64_t lda,
+    cudaDataType dataTypeB, const void *d_B, int64_t ldb, cudaDataType dataTypeW,
+    const void *d_W, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@FillMode,i64,@DataType,ptr,i64,@DataType,ptr,i64,@DataType,ptr,@DataType,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXsygvd(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    d_A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    d_B: _hints.Any,
+    ldb: _hints.RawInt,
+    dataTypeW: _hints.RawInt,
+    d_W: _hints.Any,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    d_info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvd(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cusolverEigType_t itype, cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
+    cudaDataType dataTypeA, void *d_A, int64_t lda, cudaDataType dataTypeB, void *d_B,
+    int64_t ldb, cudaDataType dataTypeW, void *d_W, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *d_info)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@FillMode,i64,@DataType,ptr,i64,i64,@DataType,ptr,i64,i64,@DataType,ptr,i64,@DataType,i64,*u64,*u64)@Status"
+)
+def cusolverDnXsygvStridedBatched_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    dataTypeW: _hints.RawInt,
+    W: _hints.Any,
+    strideW: _hints.RawInt,
+    computeType: _hints.RawInt,
+    batchSize: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvStridedBatched_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *A, int64_t lda,
+    int64_t strideA, cudaDataType dataTypeB, const void *B, int64_t ldb, int64_t strideB,
+    cudaDataType dataTypeW, const void *W, int64_t strideW, cudaDataType computeType,
+    int64_t batchSize, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@FillMode,i64,@DataType,ptr,i64,i64,@DataType,ptr,i64,i64,@DataType,ptr,i64,@DataType,i64,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXsygvStridedBatched(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    dataTypeW: _hints.RawInt,
+    W: _hints.Any,
+    strideW: _hints.RawInt,
+    computeType: _hints.RawInt,
+    batchSize: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvStridedBatched(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t strideA, cudaDataType dataTypeB, void *B, int64_t ldb, int64_t strideB,
+    cudaDataType dataTypeW, void *W, int64_t strideW, cudaDataType computeType,
+    int64_t batchSize, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
+    void *bufferOnHost, size_t workspaceInBytesOnHost, int *info)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@FillMode,i64,@DataType,ptr,i64,@DataType,ptr,i64,ptr,ptr,i64,i64,*i64,@DataType,ptr,@DataType,*u64,*u64)@Status"
+)
+def cusolverDnXsygvdx_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    d_A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    d_B: _hints.Any,
+    ldb: _hints.RawInt,
+    vl: _hints.Any,
+    vu: _hints.Any,
+    il: _hints.RawInt,
+    iu: _hints.RawInt,
+    meig: _hints.Any,
+    dataTypeW: _hints.RawInt,
+    d_W: _hints.Any,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvdx_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *d_A, int64_t lda,
+    cudaDataType dataTypeB, const void *d_B, int64_t ldb, void *vl, void *vu, int64_t il,
+    int64_t iu, int64_t *meig, cudaDataType dataTypeW, const void *d_W,
+    cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigType,@EigMode,@EigRange,@FillMode,i64,@DataType,ptr,i64,@DataType,ptr,i64,ptr,ptr,i64,i64,*i64,@DataType,ptr,@DataType,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXsygvdx(
+    handle: _hints.Any,
+    params: _hints.Any,
+    itype: _hints.RawInt,
+    jobz: _hints.RawInt,
+    range: _hints.RawInt,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    d_A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeB: _hints.RawInt,
+    d_B: _hints.Any,
+    ldb: _hints.RawInt,
+    vl: _hints.Any,
+    vu: _hints.Any,
+    il: _hints.RawInt,
+    iu: _hints.RawInt,
+    meig: _hints.Any,
+    dataTypeW: _hints.RawInt,
+    d_W: _hints.Any,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    d_info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvdx(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cusolverEigRange_t range, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    void *d_A, int64_t lda, cudaDataType dataTypeB, void *d_B, int64_t ldb, void *vl,
+    void *vu, int64_t il, int64_t iu, int64_t *meig, cudaDataType dataTypeW, void *d_W,
+    cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
+    void *bufferOnHost, size_t workspaceInBytesOnHost, int *d_info)`
+    """
+
+
 @_cubind_raw.function("(*ptr)@Status")
 def cusolverDnCreateSyevjInfo(info: _hints.Any, /) -> int:
     """`cusolverStatus_t cusolverDnCreateSyevjInfo(syevjInfo_t *info)`"""
@@ -7337,6 +7810,63 @@ def cusolverDnXsyevd(
 
 
 @_cubind_raw.function(
+    "(ptr,ptr,@EigComp,i64,@DataType,ptr,ptr,@DataType,ptr,i64,@DataType,*u64,*u64)@Status"
+)
+def cusolverDnXstedc_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    compz: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeDE: _hints.RawInt,
+    D: _hints.Any,
+    E: _hints.Any,
+    dataTypeZ: _hints.RawInt,
+    Z: _hints.Any,
+    ldz: _hints.RawInt,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXstedc_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigComp_t compz, int64_t n, cudaDataType dataTypeDE,
+    const void *D, const void *E, cudaDataType dataTypeZ, const void *Z, int64_t ldz,
+    cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@EigComp,i64,@DataType,ptr,ptr,@DataType,ptr,i64,@DataType,ptr,u64,ptr,u64,*i32)@Status"
+)
+def cusolverDnXstedc(
+    handle: _hints.Any,
+    params: _hints.Any,
+    compz: _hints.RawInt,
+    n: _hints.RawInt,
+    dataTypeDE: _hints.RawInt,
+    D: _hints.Any,
+    E: _hints.Any,
+    dataTypeZ: _hints.RawInt,
+    Z: _hints.Any,
+    ldz: _hints.RawInt,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXstedc(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cusolverEigComp_t compz, int64_t n, cudaDataType dataTypeDE, void *D, void *E,
+    cudaDataType dataTypeZ, void *Z, int64_t ldz, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *info)`
+    """
+
+
+@_cubind_raw.function(
     "(ptr,ptr,@EigMode,@FillMode,i64,@DataType,ptr,i64,@DataType,ptr,@DataType,*u64,*u64,i64)@Status"
 )
 def cusolverDnXsyevBatched_bufferSize(
@@ -7863,6 +8393,69 @@ def cusolverDnLoggerForceDisable(*rest: _hints.Any) -> int:
     """`cusolverStatus_t cusolverDnLoggerForceDisable(...)`"""
 
 
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,i64,@DataType,ptr,i64,@DataType,ptr,i64,@DataType,*u64,*u64)@Status"
+)
+def cusolverDnXpolar_bufferSize(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    M: _hints.RawInt,
+    N: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeH: _hints.RawInt,
+    H: _hints.Any,
+    ldh: _hints.RawInt,
+    computeType: _hints.RawInt,
+    workspaceInBytesOnDevice: _hints.Any,
+    workspaceInBytesOnHost: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXpolar_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t M, int64_t N,
+    cudaDataType dataTypeA, const void *A, int64_t lda, cudaDataType dataTypeH,
+    const void *H, int64_t ldh, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,ptr,@FillMode,i64,i64,@DataType,ptr,i64,@DataType,ptr,i64,@DataType,ptr,u64,ptr,u64,*f64,*f64,*f64,*i32)@Status"
+)
+def cusolverDnXpolar(
+    handle: _hints.Any,
+    params: _hints.Any,
+    uplo: _hints.RawInt,
+    M: _hints.RawInt,
+    N: _hints.RawInt,
+    dataTypeA: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    dataTypeH: _hints.RawInt,
+    H: _hints.Any,
+    ldh: _hints.RawInt,
+    computeType: _hints.RawInt,
+    bufferOnDevice: _hints.Any,
+    workspaceInBytesOnDevice: _hints.RawInt,
+    bufferOnHost: _hints.Any,
+    workspaceInBytesOnHost: _hints.RawInt,
+    d_res_nrm: _hints.Any,
+    d_A_nrmF: _hints.Any,
+    d_rcond: _hints.Any,
+    d_info: _hints.Any,
+    /,
+) -> int:
+    """`cusolverStatus_t cusolverDnXpolar(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t M, int64_t N, cudaDataType dataTypeA, void *A,
+    int64_t lda, cudaDataType dataTypeH, void *H, int64_t ldh, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, double *d_res_nrm, double *d_A_nrmF, double *d_rcond,
+    int *d_info)`
+    """
+
+
 _cubind_raw.publish(
     types={
         "cusolverDnHandle_t": "ptr",
@@ -7886,9 +8479,13 @@ _cubind_raw.publish(
         "cuComplex": "@Float2",
         "cudaDataType": "u32",
         "cudaEmulationStrategy": "u32",
+        "cudaEmulationMantissaControl": "u32",
+        "cudaEmulationSpecialValuesSupport": "u32",
         "libraryPropertyType": "u32",
         "cudaDataType_t": "u32",
         "cudaEmulationStrategy_t": "u32",
+        "cudaEmulationMantissaControl_t": "u32",
+        "cudaEmulationSpecialValuesSupport_t": "u32",
         "libraryPropertyType_t": "u32",
         "int64_t": "i64",
         "cudaStream_t": "ptr",
@@ -7901,6 +8498,7 @@ _cubind_raw.publish(
         "cusolverEigType_t": "u32",
         "cusolverEigMode_t": "u32",
         "cusolverEigRange_t": "u32",
+        "cusolverEigComp_t": "u32",
         "cusolverNorm_t": "u32",
         "cusolverIRSRefinement_t": "u32",
         "cusolverPrecType_t": "u32",
@@ -7912,6 +8510,8 @@ _cubind_raw.publish(
         "cusolverDnLoggerCallback_t": "(i32,str,str)void",
         "enum_cudaDataType_t": "u32",
         "enum_cudaEmulationStrategy_t": "u32",
+        "enum_cudaEmulationMantissaControl_t": "u32",
+        "enum_cudaEmulationSpecialValuesSupport_t": "u32",
         "enum_libraryPropertyType_t": "u32",
         "struct__IO_FILE": "@_File",
         "struct_float2": "@Float2",

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ._objects import SpSVDescr as SpSVDescr
     from ._objects import SpSMDescr as SpSMDescr
     from ._objects import SpGEMMDescr as SpGEMMDescr
+    from ._objects import SpGEAMDescr as SpGEAMDescr
     from ._objects import Csru2csrInfo as Csru2csrInfo
     from ._objects import ColorInfo as ColorInfo
     from ._objects import PruneInfo as PruneInfo
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from ._objects import spsv_destroy_descr as spsv_destroy_descr
     from ._objects import spsm_destroy_descr as spsm_destroy_descr
     from ._objects import spgemm_destroy_descr as spgemm_destroy_descr
+    from ._objects import spgeam_destroy_descr as spgeam_destroy_descr
     from ._objects import spmm_op_destroy_plan as spmm_op_destroy_plan
     from ._objects import _release_cusparseDestroy as _release_cusparseDestroy
     from ._objects import _release_cusparseDestroyMatDescr as _release_cusparseDestroyMatDescr
@@ -84,6 +86,9 @@ if TYPE_CHECKING:
     from ._objects import (
         _release_cusparseSpGEMM_destroyDescr as _release_cusparseSpGEMM_destroyDescr,
     )
+    from ._objects import (
+        _release_cusparseSpGEAM_destroyDescr as _release_cusparseSpGEAM_destroyDescr,
+    )
     from ._objects import _release_cusparseSpMMOp_destroyPlan as _release_cusparseSpMMOp_destroyPlan
     from ._types import Action as Action
     from ._types import ColorAlg as ColorAlg
@@ -105,11 +110,13 @@ if TYPE_CHECKING:
     from ._types import PointerMode as PointerMode
     from ._types import SDDMMAlg as SDDMMAlg
     from ._types import SolvePolicy as SolvePolicy
+    from ._types import SpGEAMAlg as SpGEAMAlg
     from ._types import SpGEMMAlg as SpGEMMAlg
     from ._types import SpMMAlg as SpMMAlg
     from ._types import SpMMOpAlg as SpMMOpAlg
     from ._types import SpMVAlg as SpMVAlg
     from ._types import SpMatAttribute as SpMatAttribute
+    from ._types import SpMatStorage as SpMatStorage
     from ._types import SpSMAlg as SpSMAlg
     from ._types import SpSMUpdate as SpSMUpdate
     from ._types import SpSVAlg as SpSVAlg
@@ -117,13 +124,14 @@ if TYPE_CHECKING:
     from ._types import SparseToDenseAlg as SparseToDenseAlg
     from ._types import Status as Status
     from ._types import Stream as Stream
+    from ._types import SymmetryType as SymmetryType
     from ._types import _File as _File
 
 VER_MAJOR = 12
-VER_MINOR = 6
-VER_PATCH = 3
-VER_BUILD = 3
-VERSION = 12603
+VER_MINOR = 9
+VER_PATCH = 8
+VER_BUILD = 2
+VERSION = 12908
 
 _INDEX: dict[object, str] = {
     1: "uint16",  # CUSPARSE_INDEX_16U
@@ -157,6 +165,8 @@ _DTYPE: dict[object, str] = {
 _SP_MAT_ATTRIBUTE_TYPES: dict[object, str] = {
     0: "@FillMode",  # CUSPARSE_SPMAT_FILL_MODE
     1: "@DiagType",  # CUSPARSE_SPMAT_DIAG_TYPE
+    2: "@SpMatStorage",  # CUSPARSE_SPMAT_STORAGE
+    3: "@SymmetryType",  # CUSPARSE_SPMAT_SYMMETRY_TYPE
 }
 
 
@@ -611,6 +621,10 @@ _publish(
             "spgemm_reuse_nnz",
             "spgemm_reuse_copy",
             "spgemm_reuse_compute",
+            "spgeam_create_descr",
+            "spgeam_buffer_size",
+            "spgeam_nnz",
+            "spgeam",
             "sddmm_buffer_size",
             "sddmm_preprocess",
             "sddmm",
@@ -634,6 +648,7 @@ _publish(
             "SpSVDescr",
             "SpSMDescr",
             "SpGEMMDescr",
+            "SpGEAMDescr",
             "Csru2csrInfo",
             "ColorInfo",
             "PruneInfo",
@@ -655,6 +670,7 @@ _publish(
             "spsv_destroy_descr",
             "spsm_destroy_descr",
             "spgemm_destroy_descr",
+            "spgeam_destroy_descr",
             "spmm_op_destroy_plan",
             "_release_cusparseDestroy",
             "_release_cusparseDestroyMatDescr",
@@ -674,6 +690,7 @@ _publish(
             "_release_cusparseSpSV_destroyDescr",
             "_release_cusparseSpSM_destroyDescr",
             "_release_cusparseSpGEMM_destroyDescr",
+            "_release_cusparseSpGEAM_destroyDescr",
             "_release_cusparseSpMMOp_destroyPlan",
         ),
     },

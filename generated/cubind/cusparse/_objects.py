@@ -108,6 +108,11 @@ def _release_cusparseSpGEMM_destroyDescr() -> call.Table:
     return call.release()
 
 
+@_table("cusparseSpGEAM_destroyDescr")
+def _release_cusparseSpGEAM_destroyDescr() -> call.Table:
+    return call.release()
+
+
 @_table("cusparseSpMMOp_destroyPlan")
 def _release_cusparseSpMMOp_destroyPlan() -> call.Table:
     return call.release()
@@ -266,6 +271,15 @@ def spgemm_destroy_descr(descr: cusparse.SpGEMMDescr) -> None:
     call.destroy(descr, "descr", cusparse.SpGEMMDescr, _release_cusparseSpGEMM_destroyDescr)
 
 
+def spgeam_destroy_descr(descr: cusparse.SpGEAMDescr) -> None:
+    """`cusparseStatus_t cusparseSpGEAM_destroyDescr(cusparseSpGEAMDescr_t descr)`
+
+    This is the same as `descr.close()`.
+    """
+    call.destroy(descr, "descr", cusparse.SpGEAMDescr, _release_cusparseSpGEAM_destroyDescr)
+
+
+@deprecated("cusparseSpMMOp_destroyPlan is deprecated")
 def spmm_op_destroy_plan(plan: cusparse.SpMMOpPlan) -> None:
     """`cusparseStatus_t cusparseSpMMOp_destroyPlan(cusparseSpMMOpPlan_t plan)`
 
@@ -625,6 +639,9 @@ class Handle(gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     spgemm_reuse_nnz = _methods.spgemm_reuse_nnz
     spgemm_reuse_copy = _methods.spgemm_reuse_copy
     spgemm_reuse_compute = _methods.spgemm_reuse_compute
+    spgeam_buffer_size = _methods.spgeam_buffer_size
+    spgeam_nnz = _methods.spgeam_nnz
+    spgeam = _methods.spgeam
     sddmm_buffer_size = _methods.sddmm_buffer_size
     sddmm_preprocess = _methods.sddmm_preprocess
     sddmm = _methods.sddmm
@@ -1142,6 +1159,18 @@ class SpGEMMDescr(gpu.InContext):
 
     destroy = spgemm_destroy_descr
     get_num_products = _methods.spgemm_get_num_products
+
+
+class SpGEAMDescr(_cusparse_workspaces.TwoStepBase, gpu.InContext):
+    """C's `cusparseSpGEAMDescr_t`."""
+
+    _tag = "struct cusparseSpGEAMDescr"
+
+    def __init__(self) -> None:
+        """It is made through `spgeam_create_descr`."""
+        self._adopt(cusparse.spgeam_create_descr())
+
+    destroy = spgeam_destroy_descr
 
 
 class Csru2csrInfo(call.Object):

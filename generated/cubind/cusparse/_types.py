@@ -100,7 +100,17 @@ _tables = _cubind_Tables(
         "SpMatAttribute": {
             "c_name": "cusparseSpMatAttribute_t",
             "type": "u32",
-            "members": {"FILL_MODE": 0, "DIAG_TYPE": 1},
+            "members": {"FILL_MODE": 0, "DIAG_TYPE": 1, "STORAGE": 2, "SYMMETRY_TYPE": 3},
+        },
+        "SpMatStorage": {
+            "c_name": "cusparseSpMatStorage_t",
+            "type": "u32",
+            "members": {"FULL": 0, "LOWER": 1, "UPPER": 2},
+        },
+        "SymmetryType": {
+            "c_name": "cusparseSymmetryType_t",
+            "type": "u32",
+            "members": {"GENERAL": 0, "SYMMETRIC": 1, "HERMITIAN": 2},
         },
         "SparseToDenseAlg": {
             "c_name": "cusparseSparseToDenseAlg_t",
@@ -125,7 +135,11 @@ _tables = _cubind_Tables(
                 "BSR_ALG1": 6,
             },
         },
-        "SpSVAlg": {"c_name": "cusparseSpSVAlg_t", "type": "u32", "members": {"DEFAULT": 0}},
+        "SpSVAlg": {
+            "c_name": "cusparseSpSVAlg_t",
+            "type": "u32",
+            "members": {"DEFAULT": 0, "SPSV_ALG1": 1, "SPSV_ALG2": 2},
+        },
         "SpSVUpdate": {
             "c_name": "cusparseSpSVUpdate_t",
             "type": "u32",
@@ -164,6 +178,11 @@ _tables = _cubind_Tables(
                 "ALG2": 4,
                 "ALG3": 5,
             },
+        },
+        "SpGEAMAlg": {
+            "c_name": "cusparseSpGEAMAlg_t",
+            "type": "u32",
+            "members": {"DEFAULT": 0, "ALG1": 1},
         },
         "SDDMMAlg": {"c_name": "cusparseSDDMMAlg_t", "type": "u32", "members": {"DEFAULT": 0}},
         "SpMMOpAlg": {"c_name": "cusparseSpMMOpAlg_t", "type": "u32", "members": {"DEFAULT": 0}},

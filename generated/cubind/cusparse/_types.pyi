@@ -96,6 +96,18 @@ class IndexType(_hints.Enum):
 class SpMatAttribute(_hints.Enum):
     FILL_MODE = 0
     DIAG_TYPE = 1
+    STORAGE = 2
+    SYMMETRY_TYPE = 3
+
+class SpMatStorage(_hints.Enum):
+    FULL = 0
+    LOWER = 1
+    UPPER = 2
+
+class SymmetryType(_hints.Enum):
+    GENERAL = 0
+    SYMMETRIC = 1
+    HERMITIAN = 2
 
 class SparseToDenseAlg(_hints.Enum):
     DEFAULT = 0
@@ -114,6 +126,8 @@ class SpMVAlg(_hints.Enum):
 
 class SpSVAlg(_hints.Enum):
     DEFAULT = 0
+    SPSV_ALG1 = 1
+    SPSV_ALG2 = 2
 
 class SpSVUpdate(_hints.Enum):
     GENERAL = 0
@@ -145,6 +159,10 @@ class SpGEMMAlg(_hints.Enum):
     ALG1 = 3
     ALG2 = 4
     ALG3 = 5
+
+class SpGEAMAlg(_hints.Enum):
+    DEFAULT = 0
+    ALG1 = 1
 
 class SDDMMAlg(_hints.Enum):
     DEFAULT = 0

@@ -69,6 +69,8 @@ if TYPE_CHECKING:
     cusparseConstSpMatDescr_t = _cubind_ctypes.c_void_p
     cusparseConstDnMatDescr_t = _cubind_ctypes.c_void_p
     cusparseSpMatAttribute_t = _cubind_ctypes.c_uint32
+    cusparseSpMatStorage_t = _cubind_ctypes.c_uint32
+    cusparseSymmetryType_t = _cubind_ctypes.c_uint32
     cusparseSparseToDenseAlg_t = _cubind_ctypes.c_uint32
     cusparseDenseToSparseAlg_t = _cubind_ctypes.c_uint32
     cusparseSpMVAlg_t = _cubind_ctypes.c_uint32
@@ -81,6 +83,8 @@ if TYPE_CHECKING:
     cusparseSpMMAlg_t = _cubind_ctypes.c_uint32
     cusparseSpGEMMAlg_t = _cubind_ctypes.c_uint32
     cusparseSpGEMMDescr_t = _cubind_ctypes.c_void_p
+    cusparseSpGEAMAlg_t = _cubind_ctypes.c_uint32
+    cusparseSpGEAMDescr_t = _cubind_ctypes.c_void_p
     cusparseSDDMMAlg_t = _cubind_ctypes.c_uint32
     cusparseSpMMOpPlan_t = _cubind_ctypes.c_void_p
     cusparseSpMMOpAlg_t = _cubind_ctypes.c_uint32
@@ -125,6 +129,7 @@ CUDA_R_8F_UE8M0 = 30
 CUDA_R_6F_E2M3 = 31
 CUDA_R_6F_E3M2 = 32
 CUDA_R_4F_E2M1 = 33
+CUDA_R_8F_UE5M3 = 34
 MAJOR_VERSION = 0
 MINOR_VERSION = 1
 PATCH_LEVEL = 2
@@ -178,6 +183,14 @@ CUSPARSE_INDEX_32I = 2
 CUSPARSE_INDEX_64I = 3
 CUSPARSE_SPMAT_FILL_MODE = 0
 CUSPARSE_SPMAT_DIAG_TYPE = 1
+CUSPARSE_SPMAT_STORAGE = 2
+CUSPARSE_SPMAT_SYMMETRY_TYPE = 3
+CUSPARSE_STORE_FULL = 0
+CUSPARSE_STORE_LOWER = 1
+CUSPARSE_STORE_UPPER = 2
+CUSPARSE_GENERAL = 0
+CUSPARSE_SYMMETRIC = 1
+CUSPARSE_HERMITIAN = 2
 CUSPARSE_SPARSETODENSE_ALG_DEFAULT = 0
 CUSPARSE_DENSETOSPARSE_ALG_DEFAULT = 0
 CUSPARSE_SPMV_ALG_DEFAULT = 0
@@ -188,6 +201,8 @@ CUSPARSE_SPMV_COO_ALG2 = 4
 CUSPARSE_SPMV_SELL_ALG1 = 5
 CUSPARSE_SPMV_BSR_ALG1 = 6
 CUSPARSE_SPSV_ALG_DEFAULT = 0
+CUSPARSE_SPSV_ALG1 = 1
+CUSPARSE_SPSV_ALG2 = 2
 CUSPARSE_SPSV_UPDATE_GENERAL = 0
 CUSPARSE_SPSV_UPDATE_DIAGONAL = 1
 CUSPARSE_SPSM_ALG_DEFAULT = 0
@@ -209,13 +224,15 @@ CUSPARSE_SPGEMM_CSR_ALG_NONDETERMINITIC = 2
 CUSPARSE_SPGEMM_ALG1 = 3
 CUSPARSE_SPGEMM_ALG2 = 4
 CUSPARSE_SPGEMM_ALG3 = 5
+CUSPARSE_SPGEAM_ALG_DEFAULT = 0
+CUSPARSE_SPGEAM_ALG1 = 1
 CUSPARSE_SDDMM_ALG_DEFAULT = 0
 CUSPARSE_SPMM_OP_ALG_DEFAULT = 0
 CUSPARSE_VER_MAJOR = 12
-CUSPARSE_VER_MINOR = 6
-CUSPARSE_VER_PATCH = 3
-CUSPARSE_VER_BUILD = 3
-CUSPARSE_VERSION = 12603
+CUSPARSE_VER_MINOR = 9
+CUSPARSE_VER_PATCH = 8
+CUSPARSE_VER_BUILD = 2
+CUSPARSE_VERSION = 12908
 
 
 @_cubind_raw.function("(*ptr)@Status")
@@ -647,6 +664,7 @@ def cusparseZgemvi_bufferSize(
 @_cubind_raw.function(
     "(ptr,@Direction,@Operation,i32,i32,i32,*f32,ptr,*f32,*i32,*i32,i32,*f32,*f32,*f32)@Status"
 )
+@_cubind.deprecated("cusparseSbsrmv is deprecated")
 def cusparseSbsrmv(
     handle: _hints.Any,
     dirA: _hints.RawInt,
@@ -675,6 +693,7 @@ def cusparseSbsrmv(
 @_cubind_raw.function(
     "(ptr,@Direction,@Operation,i32,i32,i32,*f64,ptr,*f64,*i32,*i32,i32,*f64,*f64,*f64)@Status"
 )
+@_cubind.deprecated("cusparseDbsrmv is deprecated")
 def cusparseDbsrmv(
     handle: _hints.Any,
     dirA: _hints.RawInt,
@@ -704,6 +723,7 @@ def cusparseDbsrmv(
 @_cubind_raw.function(
     "(ptr,@Direction,@Operation,i32,i32,i32,*@Float2,ptr,*@Float2,*i32,*i32,i32,*@Float2,*@Float2,*@Float2)@Status"
 )
+@_cubind.deprecated("cusparseCbsrmv is deprecated")
 def cusparseCbsrmv(
     handle: _hints.Any,
     dirA: _hints.RawInt,
@@ -733,6 +753,7 @@ def cusparseCbsrmv(
 @_cubind_raw.function(
     "(ptr,@Direction,@Operation,i32,i32,i32,*@Double2,ptr,*@Double2,*i32,*i32,i32,*@Double2,*@Double2,*@Double2)@Status"
 )
+@_cubind.deprecated("cusparseZbsrmv is deprecated")
 def cusparseZbsrmv(
     handle: _hints.Any,
     dirA: _hints.RawInt,
@@ -8940,6 +8961,7 @@ def cusparseSpGEMM_copy(
 
 
 @_cubind_raw.function("(ptr,@Operation,@Operation,ptr,ptr,ptr,@SpGEMMAlg,ptr,*u64,ptr)@Status")
+@_cubind.deprecated("cusparseSpGEMMreuse_workEstimation is deprecated")
 def cusparseSpGEMMreuse_workEstimation(
     handle: _hints.Any,
     opA: _hints.RawInt,
@@ -8963,6 +8985,7 @@ def cusparseSpGEMMreuse_workEstimation(
 @_cubind_raw.function(
     "(ptr,@Operation,@Operation,ptr,ptr,ptr,@SpGEMMAlg,ptr,*u64,ptr,*u64,ptr,*u64,ptr)@Status"
 )
+@_cubind.deprecated("cusparseSpGEMMreuse_nnz is deprecated")
 def cusparseSpGEMMreuse_nnz(
     handle: _hints.Any,
     opA: _hints.RawInt,
@@ -8989,6 +9012,7 @@ def cusparseSpGEMMreuse_nnz(
 
 
 @_cubind_raw.function("(ptr,@Operation,@Operation,ptr,ptr,ptr,@SpGEMMAlg,ptr,*u64,ptr)@Status")
+@_cubind.deprecated("cusparseSpGEMMreuse_copy is deprecated")
 def cusparseSpGEMMreuse_copy(
     handle: _hints.Any,
     opA: _hints.RawInt,
@@ -9012,6 +9036,7 @@ def cusparseSpGEMMreuse_copy(
 @_cubind_raw.function(
     "(ptr,@Operation,@Operation,ptr,ptr,ptr,ptr,ptr,@DataType,@SpGEMMAlg,ptr)@Status"
 )
+@_cubind.deprecated("cusparseSpGEMMreuse_compute is deprecated")
 def cusparseSpGEMMreuse_compute(
     handle: _hints.Any,
     opA: _hints.RawInt,
@@ -9031,6 +9056,92 @@ def cusparseSpGEMMreuse_compute(
     cusparseConstSpMatDescr_t matA, cusparseConstSpMatDescr_t matB, const void *beta,
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr)`
+    """
+
+
+@_cubind_raw.function("(*ptr)@Status")
+def cusparseSpGEAM_createDescr(descr: _hints.Any, /) -> int:
+    """`cusparseStatus_t cusparseSpGEAM_createDescr(cusparseSpGEAMDescr_t *descr)`"""
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cusparseSpGEAM_destroyDescr(descr: _hints.Any, /) -> int:
+    """`cusparseStatus_t cusparseSpGEAM_destroyDescr(cusparseSpGEAMDescr_t descr)`"""
+
+
+@_cubind_raw.function(
+    "(ptr,@Operation,@Operation,ptr,ptr,ptr,ptr,ptr,@DataType,@SpGEAMAlg,ptr,*u64)@Status"
+)
+def cusparseSpGEAM_bufferSize(
+    handle: _hints.Any,
+    opA: _hints.RawInt,
+    opB: _hints.RawInt,
+    alpha: _hints.Any,
+    matA: _hints.Any,
+    beta: _hints.Any,
+    matB: _hints.Any,
+    matC: _hints.Any,
+    computeType: _hints.RawInt,
+    alg: _hints.RawInt,
+    spgeamDescr: _hints.Any,
+    bufferSize: _hints.Any,
+    /,
+) -> int:
+    """`cusparseStatus_t cusparseSpGEAM_bufferSize(cusparseHandle_t handle,
+    cusparseOperation_t opA, cusparseOperation_t opB, const void *alpha,
+    cusparseSpMatDescr_t matA, const void *beta, cusparseSpMatDescr_t matB,
+    cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEAMAlg_t alg,
+    cusparseSpGEAMDescr_t spgeamDescr, size_t *bufferSize)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,@Operation,@Operation,ptr,ptr,ptr,ptr,ptr,@DataType,@SpGEAMAlg,ptr,ptr)@Status"
+)
+def cusparseSpGEAM_nnz(
+    handle: _hints.Any,
+    opA: _hints.RawInt,
+    opB: _hints.RawInt,
+    alpha: _hints.Any,
+    matA: _hints.Any,
+    beta: _hints.Any,
+    matB: _hints.Any,
+    matC: _hints.Any,
+    computeType: _hints.RawInt,
+    alg: _hints.RawInt,
+    spgeamDescr: _hints.Any,
+    externalBuffer: _hints.Any,
+    /,
+) -> int:
+    """`cusparseStatus_t cusparseSpGEAM_nnz(cusparseHandle_t handle, cusparseOperation_t opA,
+    cusparseOperation_t opB, const void *alpha, cusparseSpMatDescr_t matA, const void *beta,
+    cusparseSpMatDescr_t matB, cusparseSpMatDescr_t matC, cudaDataType computeType,
+    cusparseSpGEAMAlg_t alg, cusparseSpGEAMDescr_t spgeamDescr, void *externalBuffer)`
+    """
+
+
+@_cubind_raw.function(
+    "(ptr,@Operation,@Operation,ptr,ptr,ptr,ptr,ptr,@DataType,@SpGEAMAlg,ptr,ptr)@Status"
+)
+def cusparseSpGEAM(
+    handle: _hints.Any,
+    opA: _hints.RawInt,
+    opB: _hints.RawInt,
+    alpha: _hints.Any,
+    matA: _hints.Any,
+    beta: _hints.Any,
+    matB: _hints.Any,
+    matC: _hints.Any,
+    computeType: _hints.RawInt,
+    alg: _hints.RawInt,
+    spgeamDescr: _hints.Any,
+    externalBuffer: _hints.Any,
+    /,
+) -> int:
+    """`cusparseStatus_t cusparseSpGEAM(cusparseHandle_t handle, cusparseOperation_t opA,
+    cusparseOperation_t opB, const void *alpha, cusparseSpMatDescr_t matA, const void *beta,
+    cusparseSpMatDescr_t matB, cusparseSpMatDescr_t matC, cudaDataType computeType,
+    cusparseSpGEAMAlg_t alg, cusparseSpGEAMDescr_t spgeamDescr, void *externalBuffer)`
     """
 
 
@@ -9111,6 +9222,7 @@ def cusparseSDDMM(
 @_cubind_raw.function(
     "(ptr,*ptr,@Operation,@Operation,ptr,ptr,ptr,@DataType,@SpMMOpAlg,ptr,u64,ptr,u64,ptr,u64,*u64)@Status"
 )
+@_cubind.deprecated("cusparseSpMMOp_createPlan is deprecated")
 def cusparseSpMMOp_createPlan(
     handle: _hints.Any,
     plan: _hints.Any,
@@ -9121,11 +9233,11 @@ def cusparseSpMMOp_createPlan(
     matC: _hints.Any,
     computeType: _hints.RawInt,
     alg: _hints.RawInt,
-    addOperationNvvmBuffer: _hints.Any,
+    addOperationLtoirBuffer: _hints.Any,
     addOperationBufferSize: _hints.RawInt,
-    mulOperationNvvmBuffer: _hints.Any,
+    mulOperationLtoirBuffer: _hints.Any,
     mulOperationBufferSize: _hints.RawInt,
-    epilogueNvvmBuffer: _hints.Any,
+    epilogueLtoirBuffer: _hints.Any,
     epilogueBufferSize: _hints.RawInt,
     SpMMWorkspaceSize: _hints.Any,
     /,
@@ -9134,18 +9246,20 @@ def cusparseSpMMOp_createPlan(
     cusparseSpMMOpPlan_t *plan, cusparseOperation_t opA, cusparseOperation_t opB,
     cusparseConstSpMatDescr_t matA, cusparseConstDnMatDescr_t matB,
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpMMOpAlg_t alg,
-    const void *addOperationNvvmBuffer, size_t addOperationBufferSize,
-    const void *mulOperationNvvmBuffer, size_t mulOperationBufferSize,
-    const void *epilogueNvvmBuffer, size_t epilogueBufferSize, size_t *SpMMWorkspaceSize)`
+    const void *addOperationLtoirBuffer, size_t addOperationBufferSize,
+    const void *mulOperationLtoirBuffer, size_t mulOperationBufferSize,
+    const void *epilogueLtoirBuffer, size_t epilogueBufferSize, size_t *SpMMWorkspaceSize)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
+@_cubind.deprecated("cusparseSpMMOp is deprecated")
 def cusparseSpMMOp(plan: _hints.Any, externalBuffer: _hints.Any, /) -> int:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
+@_cubind.deprecated("cusparseSpMMOp_destroyPlan is deprecated")
 def cusparseSpMMOp_destroyPlan(plan: _hints.Any, /) -> int:
     """`cusparseStatus_t cusparseSpMMOp_destroyPlan(cusparseSpMMOpPlan_t plan)`"""
 
@@ -9206,6 +9320,8 @@ _cubind_raw.publish(
         "cusparseConstSpMatDescr_t": "ptr",
         "cusparseConstDnMatDescr_t": "ptr",
         "cusparseSpMatAttribute_t": "u32",
+        "cusparseSpMatStorage_t": "u32",
+        "cusparseSymmetryType_t": "u32",
         "cusparseSparseToDenseAlg_t": "u32",
         "cusparseDenseToSparseAlg_t": "u32",
         "cusparseSpMVAlg_t": "u32",
@@ -9218,6 +9334,8 @@ _cubind_raw.publish(
         "cusparseSpMMAlg_t": "u32",
         "cusparseSpGEMMAlg_t": "u32",
         "cusparseSpGEMMDescr_t": "ptr",
+        "cusparseSpGEAMAlg_t": "u32",
+        "cusparseSpGEAMDescr_t": "ptr",
         "cusparseSDDMMAlg_t": "u32",
         "cusparseSpMMOpPlan_t": "ptr",
         "cusparseSpMMOpAlg_t": "u32",
@@ -9246,6 +9364,7 @@ _cubind_raw.publish(
         "cusparseSpSV_destroyDescr": {"position": 0, "tag": "struct cusparseSpSVDescr"},
         "cusparseSpSM_destroyDescr": {"position": 0, "tag": "struct cusparseSpSMDescr"},
         "cusparseSpGEMM_destroyDescr": {"position": 0, "tag": "struct cusparseSpGEMMDescr"},
+        "cusparseSpGEAM_destroyDescr": {"position": 0, "tag": "struct cusparseSpGEAMDescr"},
         "cusparseSpMMOp_destroyPlan": {"position": 0, "tag": "struct cusparseSpMMOpPlan"},
     },
 )

@@ -56,8 +56,10 @@ if TYPE_CHECKING:
     from ._objects import Graph as Graph
     from ._objects import UserObject as UserObject
     from ._objects import GraphicsResource as GraphicsResource
+    from ._objects import CoredumpCallbackHandle as CoredumpCallbackHandle
     from ._objects import DevResourceDesc as DevResourceDesc
     from ._objects import LogsCallbackHandle as LogsCallbackHandle
+    from ._objects import CheckpointOperationHandle as CheckpointOperationHandle
     from ._objects import ctx_destroy as ctx_destroy
     from ._objects import module_unload as module_unload
     from ._objects import link_destroy as link_destroy
@@ -129,6 +131,8 @@ if TYPE_CHECKING:
     from ._types import BatchMemOpNodeParams as BatchMemOpNodeParams
     from ._types import BatchMemOpNodeParamsV2 as BatchMemOpNodeParamsV2
     from ._types import CheckpointCheckpointArgs as CheckpointCheckpointArgs
+    from ._types import CheckpointCustomStorageInfo as CheckpointCustomStorageInfo
+    from ._types import CheckpointCustomStoragePerDeviceData as CheckpointCustomStoragePerDeviceData
     from ._types import CheckpointGpuPair as CheckpointGpuPair
     from ._types import CheckpointLockArgs as CheckpointLockArgs
     from ._types import CheckpointRestoreArgs as CheckpointRestoreArgs
@@ -137,6 +141,8 @@ if TYPE_CHECKING:
     from ._types import CigDataType as CigDataType
     from ._types import ClContextFlags as ClContextFlags
     from ._types import ClEventFlags as ClEventFlags
+    from ._types import CliqueInfo as CliqueInfo
+    from ._types import CliqueType as CliqueType
     from ._types import ClusterSchedulingPolicy as ClusterSchedulingPolicy
     from ._types import ComputeMode as ComputeMode
     from ._types import ConditionalNodeParams as ConditionalNodeParams
@@ -149,7 +155,12 @@ if TYPE_CHECKING:
     from ._types import DevResource as DevResource
     from ._types import DevResourceType as DevResourceType
     from ._types import DevSmResource as DevSmResource
+    from ._types import DevSmResourceGroupFlags as DevSmResourceGroupFlags
+    from ._types import DevSmResourceGroupParams as DevSmResourceGroupParams
     from ._types import DevSmResourceSplitFlags as DevSmResourceSplitFlags
+    from ._types import DevWorkqueueConfigResource as DevWorkqueueConfigResource
+    from ._types import DevWorkqueueConfigScope as DevWorkqueueConfigScope
+    from ._types import DevWorkqueueResource as DevWorkqueueResource
     from ._types import DeviceAttribute as DeviceAttribute
     from ._types import DeviceNumaConfig as DeviceNumaConfig
     from ._types import DeviceP2PAttribute as DeviceP2PAttribute
@@ -204,6 +215,13 @@ if TYPE_CHECKING:
     from ._types import (
         ExternalSemaphoreWaitParamsParamsNvSciSync as ExternalSemaphoreWaitParamsParamsNvSciSync,
     )
+    from ._types import FabricCopyBatchOp as FabricCopyBatchOp
+    from ._types import FabricCpyBatchNodeParamsV1 as FabricCpyBatchNodeParamsV1
+    from ._types import FabricCpyOperand as FabricCpyOperand
+    from ._types import FabricCpyOperandOp as FabricCpyOperandOp
+    from ._types import FabricCpyOperandOpLe as FabricCpyOperandOpLe
+    from ._types import FabricCpyOperandOpPtr as FabricCpyOperandOpPtr
+    from ._types import FabricCpyOperandType as FabricCpyOperandType
     from ._types import FilterMode as FilterMode
     from ._types import FlushGPUDirectRDMAWritesOptions as FlushGPUDirectRDMAWritesOptions
     from ._types import FlushGPUDirectRDMAWritesScope as FlushGPUDirectRDMAWritesScope
@@ -225,11 +243,13 @@ if TYPE_CHECKING:
     from ._types import GraphMemAttribute as GraphMemAttribute
     from ._types import GraphNodeParams as GraphNodeParams
     from ._types import GraphNodeType as GraphNodeType
+    from ._types import GraphRecaptureStatus as GraphRecaptureStatus
     from ._types import GraphicsMapResourceFlags as GraphicsMapResourceFlags
     from ._types import GraphicsRegisterFlags as GraphicsRegisterFlags
     from ._types import GreenCtxCreateFlags as GreenCtxCreateFlags
     from ._types import HostNodeParams as HostNodeParams
     from ._types import HostNodeParamsV2 as HostNodeParamsV2
+    from ._types import HostTaskSyncMode as HostTaskSyncMode
     from ._types import IpcEventHandle as IpcEventHandle
     from ._types import IpcMemFlags as IpcMemFlags
     from ._types import IpcMemHandle as IpcMemHandle
@@ -243,6 +263,7 @@ if TYPE_CHECKING:
     from ._types import KernelNodeParamsV3 as KernelNodeParamsV3
     from ._types import LaunchAttribute as LaunchAttribute
     from ._types import LaunchAttributeID as LaunchAttributeID
+    from ._types import LaunchAttributePortableClusterMode as LaunchAttributePortableClusterMode
     from ._types import LaunchAttributeValue as LaunchAttributeValue
     from ._types import LaunchAttributeValueClusterDim as LaunchAttributeValueClusterDim
     from ._types import (
@@ -267,6 +288,13 @@ if TYPE_CHECKING:
     from ._types import LibraryOption as LibraryOption
     from ._types import Limit as Limit
     from ._types import LogLevel as LogLevel
+    from ._types import LogicalEndpointFabricHandle as LogicalEndpointFabricHandle
+    from ._types import LogicalEndpointFlag as LogicalEndpointFlag
+    from ._types import LogicalEndpointIpcHandleType as LogicalEndpointIpcHandleType
+    from ._types import LogicalEndpointProp as LogicalEndpointProp
+    from ._types import LogicalEndpointPropMulticast as LogicalEndpointPropMulticast
+    from ._types import LogicalEndpointPropUnicast as LogicalEndpointPropUnicast
+    from ._types import LogicalEndpointType as LogicalEndpointType
     from ._types import MemAccessDesc as MemAccessDesc
     from ._types import MemAccessFlags as MemAccessFlags
     from ._types import MemAdvise as MemAdvise
@@ -285,6 +313,7 @@ if TYPE_CHECKING:
     from ._types import MemFreeNodeParams as MemFreeNodeParams
     from ._types import MemHandleType as MemHandleType
     from ._types import MemLocation as MemLocation
+    from ._types import MemLocationLocalized as MemLocationLocalized
     from ._types import MemLocationType as MemLocationType
     from ._types import MemOperationType as MemOperationType
     from ._types import MemPoolAttribute as MemPoolAttribute
@@ -303,6 +332,7 @@ if TYPE_CHECKING:
     from ._types import Memcpy3DOperandType as Memcpy3DOperandType
     from ._types import Memcpy3DPeer as Memcpy3DPeer
     from ._types import MemcpyAttributes as MemcpyAttributes
+    from ._types import MemcpyBatchNodeParamsV1 as MemcpyBatchNodeParamsV1
     from ._types import MemcpyFlags as MemcpyFlags
     from ._types import MemcpyNodeParams as MemcpyNodeParams
     from ._types import MemcpySrcAccessOrder as MemcpySrcAccessOrder
@@ -330,12 +360,19 @@ if TYPE_CHECKING:
     from ._types import ResourceViewFormat as ResourceViewFormat
     from ._types import SharedCarveout as SharedCarveout
     from ._types import SharedConfig as SharedConfig
+    from ._types import SharedMemoryMode as SharedMemoryMode
     from ._types import Status as Status
+    from ._types import StreamAtomicReductionDataType as StreamAtomicReductionDataType
+    from ._types import StreamAtomicReductionOpType as StreamAtomicReductionOpType
     from ._types import StreamBatchMemOpParams as StreamBatchMemOpParams
     from ._types import StreamBatchMemOpType as StreamBatchMemOpType
     from ._types import StreamCaptureMode as StreamCaptureMode
     from ._types import StreamCaptureStatus as StreamCaptureStatus
+    from ._types import StreamCigCaptureParams as StreamCigCaptureParams
+    from ._types import StreamCigDataType as StreamCigDataType
+    from ._types import StreamCigParam as StreamCigParam
     from ._types import StreamFlags as StreamFlags
+    from ._types import StreamMemOpAtomicReductionParamsSt as StreamMemOpAtomicReductionParamsSt
     from ._types import StreamMemOpFlushRemoteWritesParams as StreamMemOpFlushRemoteWritesParams
     from ._types import StreamMemOpMemoryBarrierParams as StreamMemOpMemoryBarrierParams
     from ._types import StreamMemOpWaitValueParams as StreamMemOpWaitValueParams
@@ -346,6 +383,7 @@ if TYPE_CHECKING:
     from ._types import StreamWriteValueFlags as StreamWriteValueFlags
     from ._types import SynchronizationPolicy as SynchronizationPolicy
     from ._types import TensorMap as TensorMap
+    from ._types import TensorMapAllocClass as TensorMapAllocClass
     from ._types import TensorMapDataType as TensorMapDataType
     from ._types import TensorMapFloatOOBFill as TensorMapFloatOOBFill
     from ._types import TensorMapIm2ColWideMode as TensorMapIm2ColWideMode
@@ -357,7 +395,7 @@ if TYPE_CHECKING:
     from ._types import UserObjectRetainFlags as UserObjectRetainFlags
     from ._types import Uuid as Uuid
 
-VERSION = 13000
+VERSION = 13050
 IPC_HANDLE_SIZE = 64
 STREAM_LEGACY = 1
 STREAM_PER_THREAD = 2
@@ -398,6 +436,7 @@ NVSCISYNC_ATTR_SIGNAL = 1
 NVSCISYNC_ATTR_WAIT = 2
 MEM_CREATE_USAGE_TILE_POOL = 1
 MEM_CREATE_USAGE_HW_DECOMPRESS = 2
+MEM_CREATE_USAGE_GPU_DIRECT_RDMA_OVER_PCIE = 4
 MEM_POOL_CREATE_USAGE_HW_DECOMPRESS = 2
 COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC = 1
 COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC = 2
@@ -427,8 +466,7 @@ LAUNCH_PARAM_BUFFER_SIZE = 2
 PARAM_TR_DEFAULT = -1
 DEVICE_CPU = -1
 DEVICE_INVALID = -2
-RESOURCE_ABI_VERSION = 1
-RESOURCE_ABI_EXTERNAL_BYTES = 48
+DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY = 4294967295
 
 _MAP_ELEMENT: dict[object, str] = {
     0: "uint8",  # CU_TENSOR_MAP_DATA_TYPE_UINT8
@@ -466,6 +504,7 @@ _POINTER_ATTRIBUTE_TYPES: dict[object, str] = {
     21: "bool",  # CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE
     5: "@PointerAttributeP2PTokens",  # CU_POINTER_ATTRIBUTE_P2P_TOKENS
     9: "i32",  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    22: "i32",  # CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL
     16: "@PointerAttributeAccessFlags",  # CU_POINTER_ATTRIBUTE_ACCESS_FLAGS
     17: "^MemoryPool",  # CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
 }
@@ -485,11 +524,18 @@ _MEM_POOL_ATTRIBUTE_TYPES: dict[object, str] = {
     1: "i32",  # CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES
     2: "i32",  # CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC
     3: "i32",  # CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES
+    11: "i32",  # CU_MEMPOOL_ATTR_LOCATION_ID
+    14: "i32",  # CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED
+    15: "i32",  # CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID
     4: "u64",  # CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
     5: "u64",  # CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
     6: "u64",  # CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH
     7: "u64",  # CU_MEMPOOL_ATTR_USED_MEM_CURRENT
     8: "u64",  # CU_MEMPOOL_ATTR_USED_MEM_HIGH
+    13: "u64",  # CU_MEMPOOL_ATTR_MAX_POOL_SIZE
+    9: "@MemAllocationType",  # CU_MEMPOOL_ATTR_ALLOCATION_TYPE
+    10: "@MemAllocationHandleType",  # CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES
+    12: "@MemLocationType",  # CU_MEMPOOL_ATTR_LOCATION_TYPE
 }
 
 _GRAPH_MEM_ATTRIBUTE_TYPES: dict[object, str] = {
@@ -502,6 +548,10 @@ _GRAPH_MEM_ATTRIBUTE_TYPES: dict[object, str] = {
 _MEM_ALLOCATION_HANDLE_TYPE_TYPES: dict[object, str] = {
     1: "i32",  # CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
     8: "@MemFabricHandle",  # CU_MEM_HANDLE_TYPE_FABRIC
+}
+
+_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_TYPES: dict[object, str] = {
+    1: "@LogicalEndpointFabricHandle"  # CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC
 }
 
 _COREDUMP_SETTINGS_TYPES: dict[object, str] = {
@@ -528,6 +578,8 @@ _LAUNCH_ATTRIBUTE_ID_TYPES: dict[object, str] = {
     9: "@LaunchMemSyncDomainMap",  # CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
     10: "@LaunchMemSyncDomain",  # CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
     13: "@LaunchAttributeValueDeviceUpdatableKernelNode",  # CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
+    17: "@LaunchAttributePortableClusterMode",  # CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE
+    18: "@SharedMemoryMode",  # CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE
     14: "u32",  # CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
     16: "u32",  # CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING
 }
@@ -575,6 +627,9 @@ _publish(
             "device_unregister_async_notification",
             "device_get_by_pci_bus_id",
             "device_get_pci_bus_id",
+            "device_get_fabric_cluster_uuid",
+            "device_get_clique_count",
+            "device_get_clique_info",
             "device_can_access_peer",
             "device_get_p2p_attribute",
             "device_get_p2p_atomic_capabilities",
@@ -617,6 +672,7 @@ _publish(
             "ctx_get_dev_resource",
             "green_ctx_get_dev_resource",
             "dev_sm_resource_split_by_count",
+            "dev_sm_resource_split",
             "dev_resource_generate_desc",
             "green_ctx_record_event",
             "green_ctx_wait_event",
@@ -657,12 +713,14 @@ _publish(
             "kernel_set_cache_config",
             "kernel_get_name",
             "kernel_get_param_info",
+            "kernel_get_param_count",
             "func_get_attribute",
             "func_set_attribute",
             "func_set_cache_config",
             "func_get_module",
             "func_get_name",
             "func_get_param_info",
+            "func_get_param_count",
             "func_is_loaded",
             "func_load",
             "func_set_block_shape",
@@ -693,6 +751,7 @@ _publish(
             "mem_host_unregister",
             "mem_get_handle_for_address_range",
             "pointer_get_attribute",
+            "mem_get_location_info",
             "pointer_set_attribute",
             "pointer_get_attributes",
         ),
@@ -733,6 +792,8 @@ _publish(
             "memcpy_3d_peer_async",
             "memcpy_batch_async",
             "memcpy_3d_batch_async",
+            "memcpy_with_attributes_async",
+            "memcpy_3d_with_attributes_async",
             "memset_d8",
             "memset_d16",
             "memset_d32",
@@ -746,6 +807,7 @@ _publish(
             "memset_d2d16_async",
             "memset_d2d32_async",
             "mem_batch_decompress_async",
+            "fabric_cpy_batch_async",
         ),
         "_functions.arrays": (
             "array_create",
@@ -777,9 +839,23 @@ _publish(
             "multicast_create",
             "multicast_add_device",
             "multicast_bind_mem",
+            "multicast_bind_mem_v2",
             "multicast_bind_addr",
+            "multicast_bind_addr_v2",
             "multicast_unbind",
             "multicast_get_granularity",
+            "logical_endpoint_id_reserve",
+            "logical_endpoint_id_release",
+            "logical_endpoint_create",
+            "logical_endpoint_add_device",
+            "logical_endpoint_destroy",
+            "logical_endpoint_bind_addr",
+            "logical_endpoint_bind_mem",
+            "logical_endpoint_unbind",
+            "logical_endpoint_export",
+            "logical_endpoint_import",
+            "logical_endpoint_get_limits",
+            "logical_endpoint_query",
         ),
         "_functions.memory_pools": (
             "mem_free_async",
@@ -802,6 +878,8 @@ _publish(
         "_functions.stream": (
             "stream_create",
             "stream_create_with_priority",
+            "stream_begin_capture_to_cig",
+            "stream_end_capture_to_cig",
             "stream_get_priority",
             "stream_get_device",
             "stream_get_flags",
@@ -811,6 +889,7 @@ _publish(
             "stream_wait_event",
             "stream_add_callback",
             "stream_begin_capture",
+            "stream_begin_recapture_to_graph",
             "stream_begin_capture_to_graph",
             "thread_exchange_stream_capture_mode",
             "stream_end_capture",
@@ -829,6 +908,7 @@ _publish(
             "stream_write_value64",
             "stream_batch_mem_op",
             "stream_get_green_ctx",
+            "stream_get_dev_resource",
         ),
         "_functions.event": (
             "event_create",
@@ -857,8 +937,8 @@ _publish(
             "launch_kernel",
             "launch_kernel_ex",
             "launch_cooperative_kernel",
-            "launch_cooperative_kernel_multi_device",
             "launch_host_func",
+            "launch_host_func_v2",
             "param_set_size",
             "param_seti",
             "param_setf",
@@ -866,6 +946,7 @@ _publish(
             "launch",
             "launch_grid",
             "launch_grid_async",
+            "launch_cooperative_kernel_multi_device",
             "param_set_tex_ref",
         ),
         "_functions.graph": (
@@ -911,6 +992,11 @@ _publish(
             "graph_clone",
             "graph_node_find_in_clone",
             "graph_node_get_type",
+            "graph_node_get_containing_graph",
+            "graph_node_get_local_id",
+            "graph_node_get_tools_id",
+            "graph_get_id",
+            "graph_exec_get_id",
             "graph_get_nodes",
             "graph_get_root_nodes",
             "graph_get_edges",
@@ -946,7 +1032,10 @@ _publish(
             "graph_retain_user_object",
             "graph_release_user_object",
             "graph_add_node",
+            "graph_add_node_v3",
             "graph_node_set_params",
+            "graph_node_set_params_v2",
+            "graph_node_get_params",
             "graph_exec_node_set_params",
             "graph_conditional_handle_create",
             "graph_instantiate",
@@ -992,12 +1081,17 @@ _publish(
             "tensor_map_encode_im2col",
             "tensor_map_encode_im2col_wide",
             "tensor_map_replace_address",
+            "tensor_map_set_allocation_class",
         ),
         "_functions.debugging": (
             "coredump_get_attribute",
             "coredump_get_attribute_global",
             "coredump_set_attribute",
             "coredump_set_attribute_global",
+            "coredump_register_start_callback",
+            "coredump_register_complete_callback",
+            "coredump_deregister_start_callback",
+            "coredump_deregister_complete_callback",
             "logs_register_callback",
             "logs_unregister_callback",
             "logs_current",
@@ -1008,6 +1102,7 @@ _publish(
             "checkpoint_process_lock",
             "checkpoint_process_checkpoint",
             "checkpoint_process_restore",
+            "checkpoint_operation_complete",
             "checkpoint_process_unlock",
         ),
         "_objects": (
@@ -1036,8 +1131,10 @@ _publish(
             "Graph",
             "UserObject",
             "GraphicsResource",
+            "CoredumpCallbackHandle",
             "DevResourceDesc",
             "LogsCallbackHandle",
+            "CheckpointOperationHandle",
             "ctx_destroy",
             "module_unload",
             "link_destroy",

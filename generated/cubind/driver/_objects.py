@@ -354,6 +354,24 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         """It is made through `stream_create`."""
         self._adopt(driver.stream_create(flags))
 
+    def begin_capture_to_cig(
+        self, stream_cig_capture_params: driver.StreamCigCaptureParams | hints.Fields
+    ) -> None:
+        """`CUresult cuStreamBeginCaptureToCig(CUstream hStream,
+        CUstreamCigCaptureParams *streamCigCaptureParams)`
+
+        stream: a stream of any library, or None for the current one.
+        stream_cig_capture_params: StreamCigCaptureParams, or a tuple or dict of its fields.
+        """
+        driver.stream_begin_capture_to_cig(self, stream_cig_capture_params)
+
+    def end_capture_to_cig(self) -> None:
+        """`CUresult cuStreamEndCaptureToCig(CUstream hStream)`
+
+        stream: a stream of any library, or None for the current one.
+        """
+        driver.stream_end_capture_to_cig(self)
+
     def get_priority(self) -> int:
         """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`
 
@@ -437,6 +455,37 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
         """
         driver.stream_begin_capture(self, mode)
+
+    def begin_recapture_to_graph(
+        self,
+        mode: driver.StreamCaptureMode | hints.PlainInt,
+        graph: driver.Graph,
+        callback_func: (
+            hints.Callable[
+                [
+                    hints.Any,
+                    driver.GraphNode,
+                    driver.GraphNodeParams | None,
+                    driver.GraphNodeParams | None,
+                    driver.GraphRecaptureStatus,
+                ],
+                driver.Status | hints.PlainInt,
+            ]
+            | None
+        ) = None,
+        user_data: object = None,
+    ) -> None:
+        """`CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode,
+        CUgraph hGraph, CUgraphRecaptureCallback callbackFunc, void *userData)`
+
+        stream: a stream of any library, or None for the current one.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+        graph: Graph.
+        callback_func: a function. It is kept alive for as long as the library may call it. It
+            is kept alive by graph.
+        user_data: any object, which callback_func gets back.
+        """
+        driver.stream_begin_recapture_to_graph(self, mode, graph, callback_func, user_data)
 
     def begin_capture_to_graph(
         self,
@@ -648,6 +697,19 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         """
         driver.launch_host_func(self, fn, user_data)
 
+    def launch_host_func_v2(
+        self, fn: hints.Callable[[hints.Any], object], user_data: object, sync_mode: int
+    ) -> None:
+        """`CUresult cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
+        unsigned int syncMode)`
+
+        stream: a stream of any library, or None for the current one.
+        fn: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which fn gets back.
+        sync_mode: uint32.
+        """
+        driver.launch_host_func_v2(self, fn, user_data, sync_mode)
+
     def get_green_ctx(self) -> driver.GreenCtx | None:
         """`CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)`
 
@@ -655,6 +717,16 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
         """
         return driver.stream_get_green_ctx(self)
+
+    def get_dev_resource(self, type: driver.DevResourceType | hints.PlainInt) -> driver.DevResource:
+        """`CUresult cuStreamGetDevResource(CUstream hStream, CUdevResource *resource,
+        CUdevResourceType type)`
+
+        stream: a stream of any library, or None for the current one.
+        type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
+        Returns `resource`.
+        """
+        return driver.stream_get_dev_resource(self, type)
 
 
 class Event(gpu.InContext):
@@ -753,6 +825,7 @@ class Function(_driver_kernels.Launchable, gpu.Kernel):
     get_module = _methods.func_get_module
     get_name = _methods.func_get_name
     get_param_info = _methods.func_get_param_info
+    get_param_count = _methods.func_get_param_count
     is_loaded = _methods.func_is_loaded
     load = _methods.func_load
     launch_kernel = _methods.launch_kernel
@@ -819,6 +892,7 @@ class Kernel(_driver_kernels.KernelBase, gpu.Kernel):
     set_cache_config = _methods.kernel_set_cache_config
     get_name = _methods.kernel_get_name
     get_param_info = _methods.kernel_get_param_info
+    get_param_count = _methods.kernel_get_param_count
 
 
 class LinkState(gpu.InContext):
@@ -925,7 +999,9 @@ class MemGenericAllocationHandle(call.Object):
     get_allocation_properties_from_handle = _methods.mem_get_allocation_properties_from_handle
     multicast_add_device = _methods.multicast_add_device
     multicast_bind_mem = _methods.multicast_bind_mem
+    multicast_bind_mem_v2 = _methods.multicast_bind_mem_v2
     multicast_bind_addr = _methods.multicast_bind_addr
+    multicast_bind_addr_v2 = _methods.multicast_bind_addr_v2
     multicast_unbind = _methods.multicast_unbind
 
 
@@ -961,6 +1037,9 @@ class GraphNode(call.Object):
     mem_free_get_params = _methods.graph_mem_free_node_get_params
     find_in_clone = _methods.graph_node_find_in_clone
     get_type = _methods.graph_node_get_type
+    get_containing_graph = _methods.graph_node_get_containing_graph
+    get_local_id = _methods.graph_node_get_local_id
+    get_tools_id = _methods.graph_node_get_tools_id
     get_dependencies = _methods.graph_node_get_dependencies
     get_dependent_nodes = _methods.graph_node_get_dependent_nodes
     destroy = _methods.graph_destroy_node
@@ -968,6 +1047,8 @@ class GraphNode(call.Object):
     kernel_get_attribute = _methods.graph_kernel_node_get_attribute
     kernel_set_attribute = _methods.graph_kernel_node_set_attribute
     set_params = _methods.graph_node_set_params
+    set_params_v2 = _methods.graph_node_set_params_v2
+    get_params = _methods.graph_node_get_params
 
 
 class GraphExec(gpu.InContext):
@@ -980,6 +1061,7 @@ class GraphExec(gpu.InContext):
         self._adopt(driver.graph_instantiate_with_flags(graph, flags))
 
     batch_mem_op_node_set_params = _methods.graph_exec_batch_mem_op_node_set_params
+    get_id = _methods.graph_exec_get_id
     get_flags = _methods.graph_exec_get_flags
     kernel_node_set_params = _methods.graph_exec_kernel_node_set_params
     memcpy_node_set_params = _methods.graph_exec_memcpy_node_set_params
@@ -1137,6 +1219,7 @@ class Graph(call.Object):
     add_mem_alloc_node = _methods.graph_add_mem_alloc_node
     add_mem_free_node = _methods.graph_add_mem_free_node
     clone = _methods.graph_clone
+    get_id = _methods.graph_get_id
     get_nodes = _methods.graph_get_nodes
     get_root_nodes = _methods.graph_get_root_nodes
     get_edges = _methods.graph_get_edges
@@ -1150,6 +1233,7 @@ class Graph(call.Object):
     retain_user_object = _methods.graph_retain_user_object
     release_user_object = _methods.graph_release_user_object
     add_node = _methods.graph_add_node
+    add_node_v3 = _methods.graph_add_node_v3
     conditional_handle_create = _methods.graph_conditional_handle_create
 
 
@@ -1174,6 +1258,15 @@ class GraphicsResource(call.Object):
     set_map_flags = _methods.graphics_resource_set_map_flags
 
 
+class CoredumpCallbackHandle(call.Object):
+    """C's `CUcoredumpCallbackHandle`."""
+
+    _tag = "struct CUcoredumpCallbackEntry_st"
+
+    deregister_start = _methods.coredump_deregister_start_callback
+    deregister_complete = _methods.coredump_deregister_complete_callback
+
+
 class DevResourceDesc(call.Object):
     """C's `CUdevResourceDesc`."""
 
@@ -1188,3 +1281,11 @@ class LogsCallbackHandle(call.Object):
     _tag = "struct CUlogsCallbackEntry_st"
 
     unregister = _methods.logs_unregister_callback
+
+
+class CheckpointOperationHandle(call.Object):
+    """C's `CUcheckpointOperationHandle`."""
+
+    _tag = "struct CUIcheckpointOperation_st"
+
+    complete = _methods.checkpoint_operation_complete

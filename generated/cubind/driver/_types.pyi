@@ -50,6 +50,10 @@ class ClContextFlags(_hints.Enum):
     YIELD = 2
     BLOCKING_SYNC = 4
 
+class HostTaskSyncMode(_hints.Enum):
+    BLOCKING = 0
+    SPINWAIT = 1
+
 class StreamFlags(_hints.Enum):
     DEFAULT = 0
     NON_BLOCKING = 1
@@ -68,6 +72,31 @@ class EventWaitFlags(_hints.Enum):
     DEFAULT = 0
     EXTERNAL = 1
 
+class AtomicOperation(_hints.Enum):
+    INTEGER_ADD = 0
+    INTEGER_MIN = 1
+    INTEGER_MAX = 2
+    INTEGER_INCREMENT = 3
+    INTEGER_DECREMENT = 4
+    AND = 5
+    OR = 6
+    XOR = 7
+    EXCHANGE = 8
+    CAS = 9
+    FLOAT_ADD = 10
+    FLOAT_MIN = 11
+    FLOAT_MAX = 12
+    MAX = 13
+
+class AtomicOperationCapability(_hints.Enum):
+    SIGNED = 1
+    UNSIGNED = 2
+    REDUCTION = 4
+    SCALAR_32 = 8
+    SCALAR_64 = 16
+    SCALAR_128 = 32
+    VECTOR_32X4 = 64
+
 class StreamWaitValueFlags(_hints.Enum):
     GEQ = 0
     EQ = 1
@@ -85,11 +114,21 @@ class StreamBatchMemOpType(_hints.Enum):
     WAIT_VALUE_64 = 4
     WRITE_VALUE_64 = 5
     BARRIER = 6
+    ATOMIC_REDUCTION = 8
     FLUSH_REMOTE_WRITES = 3
 
 class StreamMemoryBarrierFlags(_hints.Enum):
     SYS = 0
     GPU = 1
+
+class StreamAtomicReductionOpType(_hints.Enum):
+    OR = 6
+    AND = 5
+    ADD = 0
+
+class StreamAtomicReductionDataType(_hints.Enum):
+    UNSIGNED_32 = 14
+    UNSIGNED_64 = 22
 
 class OccupancyFlags(_hints.Enum):
     DEFAULT = 0
@@ -154,6 +193,20 @@ class ArrayFormat(_hints.Enum):
     YUV444_8BIT_SEMIPLANAR = 180
     YUV444_16BIT_SEMIPLANAR = 181
     UNORM_INT_101010_2 = 80
+    UINT8_PACKED_422 = 81
+    UINT8_PACKED_444 = 82
+    UINT8_SEMIPLANAR_420 = 83
+    UINT16_SEMIPLANAR_420 = 84
+    UINT8_SEMIPLANAR_422 = 85
+    UINT16_SEMIPLANAR_422 = 86
+    UINT8_SEMIPLANAR_444 = 87
+    UINT16_SEMIPLANAR_444 = 88
+    UINT8_PLANAR_420 = 89
+    UINT16_PLANAR_420 = 90
+    UINT8_PLANAR_422 = 91
+    UINT16_PLANAR_422 = 92
+    UINT8_PLANAR_444 = 93
+    UINT16_PLANAR_444 = 94
     MAX = 2147483647
 
 class AddressMode(_hints.Enum):
@@ -320,7 +373,21 @@ class DeviceAttribute(_hints.Enum):
     HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 145
     HOST_ALLOC_DMA_BUF_SUPPORTED = 146
     ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
-    MAX = 148
+    ATOMIC_REDUCTION_SUPPORTED = 148
+    LOCALITY_DOMAIN_COUNT = 149
+    MAX_OVERSIZED_SHARED_MEMORY_PER_BLOCK = 150
+    D3D12_CIG_STREAMS_SUPPORTED = 151
+    DMA_BUF_MMAP_SUPPORTED = 152
+    LOGICAL_ENDPOINT_UNICAST_SUPPORTED = 153
+    LOGICAL_ENDPOINT_MULTICAST_SUPPORTED = 154
+    LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED = 155
+    LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED = 156
+    LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT = 157
+    LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES = 158
+    VULKAN_CIG_STREAMS_SUPPORTED = 159
+    TENSOR_MAP_LARGE_TENSOR_MIN_SIZE = 160
+    GPU_DIRECT_RDMA_WITH_LOCALIZED_MEMORY_SUPPORTED = 161
+    MAX = 162
 
 class PointerAttribute(_hints.Enum):
     CONTEXT = 1
@@ -344,6 +411,7 @@ class PointerAttribute(_hints.Enum):
     MAPPING_BASE_ADDR = 19
     MEMORY_BLOCK_ID = 20
     IS_HW_DECOMPRESS_CAPABLE = 21
+    LOCALITY_DOMAIN_ORDINAL = 22
 
 class FunctionAttribute(_hints.Enum):
     MAX_THREADS_PER_BLOCK = 0
@@ -362,7 +430,9 @@ class FunctionAttribute(_hints.Enum):
     REQUIRED_CLUSTER_DEPTH = 13
     NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
     CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
-    MAX = 16
+    DEVICE_NODE_UPDATE_SUPPORTED = 16
+    SHARED_MEMORY_MODE = 17
+    MAX = 18
 
 class FuncCache(_hints.Enum):
     NONE = 0
@@ -445,7 +515,8 @@ class JitOption(_hints.Enum):
     MAX_THREADS_PER_BLOCK = 32
     OVERRIDE_DIRECTIVE_VALUES = 33
     SPLIT_COMPILE = 34
-    NUM_OPTIONS = 35
+    BINARY_LOADER_THREAD_COUNT = 35
+    NUM_OPTIONS = 36
 
 class JitTarget(_hints.Enum):
     COMPUTE_30 = 30
@@ -469,17 +540,20 @@ class JitTarget(_hints.Enum):
     COMPUTE_100 = 100
     COMPUTE_110 = 110
     COMPUTE_103 = 103
+    COMPUTE_107 = 107
     COMPUTE_120 = 120
     COMPUTE_121 = 121
     COMPUTE_90A = 65626
     COMPUTE_100A = 65636
     COMPUTE_110A = 65646
     COMPUTE_103A = 65639
+    COMPUTE_107A = 65643
     COMPUTE_120A = 65656
     COMPUTE_121A = 65657
     COMPUTE_100F = 131172
     COMPUTE_110F = 131182
     COMPUTE_103F = 131175
+    COMPUTE_107F = 131179
     COMPUTE_120F = 131192
     COMPUTE_121F = 131193
 
@@ -532,7 +606,8 @@ class Limit(_hints.Enum):
     SHMEM_SIZE = 7
     CIG_ENABLED = 8
     CIG_SHMEM_FALLBACK_ENABLED = 9
-    MAX = 10
+    PER_BLOCK_MEMORY_SIZE = 10
+    MAX = 11
 
 class ResourceType(_hints.Enum):
     ARRAY = 0
@@ -565,6 +640,10 @@ class GraphNodeType(_hints.Enum):
     MEM_FREE = 11
     BATCH_MEM_OP = 12
     CONDITIONAL = 13
+    MEMCPY_BATCH = 14
+    RESERVED_16 = 16
+    EXTERNAL_ENGINE = 17
+    FABRIC_CPY_BATCH = 18
 
 class GraphDependencyType(_hints.Enum):
     DEFAULT = 0
@@ -588,10 +667,23 @@ class ClusterSchedulingPolicy(_hints.Enum):
     DEFAULT = 0
     SPREAD = 1
     LOAD_BALANCING = 2
+    RUBIN_DSMEM_LOCALITY = 3
 
 class LaunchMemSyncDomain(_hints.Enum):
     DEFAULT = 0
     REMOTE = 1
+
+class LaunchAttributePortableClusterMode(_hints.Enum):
+    DEFAULT = 0
+    REQUIRE_PORTABLE = 1
+    ALLOW_NON_PORTABLE = 2
+
+class SharedMemoryMode(_hints.Enum):
+    DEFAULT = 0
+    REQUIRE_PORTABLE = 1
+    ALLOW_NON_PORTABLE = 2
+    ALLOW_OVERSIZED_SHARED_MEMORY = 3
+    PREFER_OVERSIZED_SHARED_MEMORY = 4
 
 class LaunchAttributeID(_hints.Enum):
     IGNORE = 0
@@ -610,6 +702,8 @@ class LaunchAttributeID(_hints.Enum):
     DEVICE_UPDATABLE_KERNEL_NODE = 13
     PREFERRED_SHARED_MEMORY_CARVEOUT = 14
     NVLINK_UTIL_CENTRIC_SCHEDULING = 16
+    PORTABLE_CLUSTER_SIZE_MODE = 17
+    SHARED_MEMORY_MODE = 18
 
 class StreamCaptureStatus(_hints.Enum):
     NONE = 0
@@ -639,6 +733,10 @@ class CigDataType(_hints.Enum):
     D3D12_COMMAND_QUEUE = 1
     NV_BLOB = 2
 
+class StreamCigDataType(_hints.Enum):
+    D3D12_COMMAND_LIST = 1
+    VULKAN_COMMAND_BUFFER_HANDLE_NV = 2
+
 class LibraryOption(_hints.Enum):
     HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE = 0
     BINARY_IS_PRESERVED = 1
@@ -657,6 +755,7 @@ class Status(_hints.Enum):
     ERROR_STUB_LIBRARY = 34
     ERROR_CALL_REQUIRES_NEWER_DRIVER = 36
     ERROR_DEVICE_UNAVAILABLE = 46
+    ERROR_MULTICAST_RESOURCE_FULL = 47
     ERROR_NO_DEVICE = 100
     ERROR_INVALID_DEVICE = 101
     ERROR_DEVICE_NOT_LICENSED = 102
@@ -685,6 +784,7 @@ class Status(_hints.Enum):
     ERROR_UNSUPPORTED_EXEC_AFFINITY = 224
     ERROR_UNSUPPORTED_DEVSIDE_SYNC = 225
     ERROR_CONTAINED = 226
+    ERROR_INSUFFICIENT_LOADER_VERSION = 227
     ERROR_INVALID_SOURCE = 300
     ERROR_FILE_NOT_FOUND = 301
     ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND = 302
@@ -745,6 +845,9 @@ class Status(_hints.Enum):
     ERROR_INVALID_RESOURCE_TYPE = 914
     ERROR_INVALID_RESOURCE_CONFIGURATION = 915
     ERROR_KEY_ROTATION = 916
+    ERROR_STREAM_DETACHED = 917
+    ERROR_GRAPH_RECAPTURE_FAILURE = 918
+    ERROR_FABRIC_NOT_READY = 919
     ERROR_UNKNOWN = 999
 
 class DeviceP2PAttribute(_hints.Enum):
@@ -754,31 +857,6 @@ class DeviceP2PAttribute(_hints.Enum):
     ACCESS_ACCESS_SUPPORTED = 4
     CUDA_ARRAY_ACCESS_SUPPORTED = 4
     ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED = 5
-
-class AtomicOperation(_hints.Enum):
-    INTEGER_ADD = 0
-    INTEGER_MIN = 1
-    INTEGER_MAX = 2
-    INTEGER_INCREMENT = 3
-    INTEGER_DECREMENT = 4
-    AND = 5
-    OR = 6
-    XOR = 7
-    EXCHANGE = 8
-    CAS = 9
-    FLOAT_ADD = 10
-    FLOAT_MIN = 11
-    FLOAT_MAX = 12
-    MAX = 13
-
-class AtomicOperationCapability(_hints.Enum):
-    SIGNED = 1
-    UNSIGNED = 2
-    REDUCTION = 4
-    SCALAR_32 = 8
-    SCALAR_64 = 16
-    SCALAR_128 = 32
-    VECTOR_32X4 = 64
 
 class ResourceViewFormat(_hints.Enum):
     NONE = 0
@@ -863,6 +941,11 @@ class TensorMapIm2ColWideMode(_hints.Enum):
     W = 0
     W128 = 1
 
+class TensorMapAllocClass(_hints.Enum):
+    AUTO = 0
+    SMALL = 1
+    LARGE = 2
+
 class PointerAttributeAccessFlags(_hints.Enum):
     NONE = 0
     READ = 1
@@ -912,6 +995,8 @@ class MemLocationType(_hints.Enum):
     HOST = 2
     HOST_NUMA = 3
     HOST_NUMA_CURRENT = 4
+    INVISIBLE = 5
+    DEVICE_LOCALITY_DOMAIN = 6
     MAX = 2147483647
 
 class MemAllocationType(_hints.Enum):
@@ -970,6 +1055,13 @@ class MemPoolAttribute(_hints.Enum):
     RESERVED_MEM_HIGH = 6
     USED_MEM_CURRENT = 7
     USED_MEM_HIGH = 8
+    ALLOCATION_TYPE = 9
+    EXPORT_HANDLE_TYPES = 10
+    LOCATION_ID = 11
+    LOCATION_TYPE = 12
+    MAX_POOL_SIZE = 13
+    HW_DECOMPRESS_ENABLED = 14
+    LOCALITY_DOMAIN_ID = 15
 
 class MemcpyFlags(_hints.Enum):
     DEFAULT = 0
@@ -996,6 +1088,7 @@ class GraphMemAttribute(_hints.Enum):
 class GraphChildGraphNodeOwnership(_hints.Enum):
     CLONE = 0
     MOVE = 1
+    INVALID = -1
 
 class FlushGPUDirectRDMAWritesOptions(_hints.Enum):
     HOST = 1
@@ -1030,6 +1123,8 @@ class GraphDebugDotFlags(_hints.Enum):
     BATCH_MEM_OP_NODE_PARAMS = 8192
     EXTRA_TOPO_INFO = 16384
     CONDITIONAL_NODE_PARAMS = 32768
+    MEMCPY_BATCH_NODE_PARAMS = 65536
+    FABRIC_CPY_BATCH_NODE_PARAMS = 131072
 
 class UserObjectFlags(_hints.Enum):
     NO_DESTRUCTOR_SYNC = 1
@@ -1052,6 +1147,8 @@ class ProcessState(_hints.Enum):
     LOCKED = 1
     CHECKPOINTED = 2
     FAILED = 3
+    CHECKPOINTING = 4
+    RESTORING = 5
 
 class ModuleLoadingMode(_hints.Enum):
     EAGER_LOADING = 1
@@ -1062,6 +1159,35 @@ class MemDecompressAlgorithm(_hints.Enum):
     ALGORITHM_DEFLATE = 1
     ALGORITHM_SNAPPY = 2
     ALGORITHM_LZ4 = 4
+
+class CliqueType(_hints.Enum):
+    UNICAST_POINTER = 0
+    MULTICAST_POINTER = 1
+    UNICAST_LOGICAL_ENDPOINT = 2
+    MULTICAST_LOGICAL_ENDPOINT = 3
+
+class LogicalEndpointIpcHandleType(_hints.Enum):
+    NONE = 0
+    FABRIC = 1
+
+class LogicalEndpointType(_hints.Enum):
+    INVALID = 0
+    UNICAST = 1
+    MULTICAST = 2
+
+class LogicalEndpointFlag(_hints.Enum):
+    NONE = 0
+    COUNTED_OPS = 1
+
+class FabricCpyOperandType(_hints.Enum):
+    POINTER = 1
+    LOGICAL_ENDPOINT = 2
+    MAX = 2147483647
+
+class GraphRecaptureStatus(_hints.Enum):
+    ELIGIBLE_FOR_UPDATE = 0
+    INELIGIBLE_FOR_UPDATE = 1
+    ERROR = 2
 
 class FunctionLoadingState(_hints.Enum):
     UNLOADED = 0
@@ -1086,10 +1212,22 @@ class CoredumpGenerationFlags(_hints.Enum):
     SKIP_LOCAL_MEMORY = 8
     SKIP_ABORT = 16
     SKIP_CONSTBANK_MEMORY = 32
-    LIGHTWEIGHT_FLAGS = 47
+    GZIP_COMPRESS = 64
+    FAULTED_CONTEXTS_ONLY = 128
+    SKIP_TENSOR_MEMORY = 256
+    NO_ERRBAR_AT_EXIT = 1073741824
+    LOG_ONLY = -2147483648
+    LIGHTWEIGHT_FLAGS = 303
 
 class GreenCtxCreateFlags(_hints.Enum):
+    NONE = 0
     DEFAULT_STREAM = 1
+
+class DevSmResourceGroupFlags(_hints.Enum):
+    DEFAULT = 0
+    BACKFILL = 1
+    LOCALITY_DOMAIN_ID = 2
+    LOCALITY_DOMAIN_SUPPLEMENTAL_SMS = 4
 
 class DevSmResourceSplitFlags(_hints.Enum):
     IGNORE_SM_COSCHEDULING = 1
@@ -1098,6 +1236,12 @@ class DevSmResourceSplitFlags(_hints.Enum):
 class DevResourceType(_hints.Enum):
     INVALID = 0
     SM = 1
+    WORKQUEUE_CONFIG = 1000
+    WORKQUEUE = 10000
+
+class DevWorkqueueConfigScope(_hints.Enum):
+    DEVICE_CTX = 0
+    GREEN_CTX_BALANCED = 1
 
 class LogLevel(_hints.Enum):
     ERROR = 0
@@ -1133,6 +1277,9 @@ class StreamBatchMemOpParams(_hints.Record):
     memoryBarrier: _hints.FieldOf[
         StreamMemOpMemoryBarrierParams, StreamMemOpMemoryBarrierParams | _hints.Fields
     ]
+    atomicReduction: _hints.FieldOf[
+        StreamMemOpAtomicReductionParamsSt, StreamMemOpAtomicReductionParamsSt | _hints.Fields
+    ]
     pad: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
     def __init__(
         _cubind_self,
@@ -1142,6 +1289,7 @@ class StreamBatchMemOpParams(_hints.Record):
         writeValue: StreamMemOpWriteValueParams | _hints.Fields = ...,
         flushRemoteWrites: StreamMemOpFlushRemoteWritesParams | _hints.Fields = ...,
         memoryBarrier: StreamMemOpMemoryBarrierParams | _hints.Fields = ...,
+        atomicReduction: StreamMemOpAtomicReductionParamsSt | _hints.Fields = ...,
         pad: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
     ) -> None: ...
 
@@ -1193,6 +1341,30 @@ class StreamMemOpMemoryBarrierParams(_hints.Record):
     flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, operation: StreamBatchMemOpType | _hints.PlainInt = ..., flags: int = ...
+    ) -> None: ...
+
+class StreamMemOpAtomicReductionParamsSt(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
+    reductionOp: _hints.FieldOf[
+        StreamAtomicReductionOpType, StreamAtomicReductionOpType | _hints.PlainInt
+    ]
+    dataType: _hints.FieldOf[
+        StreamAtomicReductionDataType, StreamAtomicReductionDataType | _hints.PlainInt
+    ]
+    address: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    alias: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        operation: StreamBatchMemOpType | _hints.PlainInt = ...,
+        flags: int = ...,
+        reductionOp: StreamAtomicReductionOpType | _hints.PlainInt = ...,
+        dataType: StreamAtomicReductionDataType | _hints.PlainInt = ...,
+        address: _hints.Address | _hints.DeviceArray = ...,
+        value: _hints.Address | _hints.DeviceArray = ...,
+        alias: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class BatchMemOpNodeParams(_hints.Record):
@@ -1409,8 +1581,17 @@ class HostNodeParams(_hints.Record):
 class HostNodeParamsV2(_hints.Record):
     fn: _hints.FieldOf[_hints.Any, _hints.Any]
     userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    syncMode: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
+        _cubind_self,
+        /,
+        fn: _hints.Any = ...,
+        userData: _hints.Address | _hints.DeviceArray = ...,
+        syncMode: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ConditionalNodeParams(_hints.Record):
@@ -1494,6 +1675,10 @@ class LaunchAttributeValue(_hints.Record):
     ]
     sharedMemCarveout: _hints.FieldOf[int, int]
     nvlinkUtilCentricScheduling: _hints.FieldOf[int, int]
+    portableClusterSizeMode: _hints.FieldOf[
+        LaunchAttributePortableClusterMode, LaunchAttributePortableClusterMode | _hints.PlainInt
+    ]
+    sharedMemoryMode: _hints.FieldOf[SharedMemoryMode, SharedMemoryMode | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
@@ -1515,6 +1700,8 @@ class LaunchAttributeValue(_hints.Record):
         ) = ...,
         sharedMemCarveout: int = ...,
         nvlinkUtilCentricScheduling: int = ...,
+        portableClusterSizeMode: LaunchAttributePortableClusterMode | _hints.PlainInt = ...,
+        sharedMemoryMode: SharedMemoryMode | _hints.PlainInt = ...,
     ) -> None: ...
 
 class LaunchAttribute(_hints.Record):
@@ -1590,6 +1777,20 @@ class CtxCreateParams(_hints.Record):
         numExecAffinityParams: int = ...,
         cigParams: _hints.Any = ...,
     ) -> None: ...
+
+class StreamCigParam(_hints.Record):
+    streamSharedDataType: _hints.FieldOf[StreamCigDataType, StreamCigDataType | _hints.PlainInt]
+    streamSharedData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        streamSharedDataType: StreamCigDataType | _hints.PlainInt = ...,
+        streamSharedData: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class StreamCigCaptureParams(_hints.Record):
+    streamCigParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(_cubind_self, /, streamCigParams: _hints.Any = ...) -> None: ...
 
 class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
     functionTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
@@ -2044,12 +2245,16 @@ class ExtSemSignalNodeParamsV2(_hints.Record):
     extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
     paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
     numExtSems: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         extSemArray: _hints.Any = ...,
         paramsArray: _hints.Any = ...,
         numExtSems: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ExtSemWaitNodeParams(_hints.Record):
@@ -2068,12 +2273,16 @@ class ExtSemWaitNodeParamsV2(_hints.Record):
     extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
     paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
     numExtSems: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         extSemArray: _hints.Any = ...,
         paramsArray: _hints.Any = ...,
         numExtSems: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ArrayMapInfo(_hints.Record):
@@ -2109,8 +2318,13 @@ class ArrayMapInfo(_hints.Record):
 class MemLocation(_hints.Record):
     type: _hints.FieldOf[MemLocationType, MemLocationType | _hints.PlainInt]
     id: _hints.FieldOf[int, int]
+    localized: _hints.FieldOf[MemLocationLocalized, MemLocationLocalized | _hints.Fields]
     def __init__(
-        _cubind_self, /, type: MemLocationType | _hints.PlainInt = ..., id: int = ...
+        _cubind_self,
+        /,
+        type: MemLocationType | _hints.PlainInt = ...,
+        id: int = ...,
+        localized: MemLocationLocalized | _hints.Fields = ...,
     ) -> None: ...
 
 class MemAllocationProp(_hints.Record):
@@ -2176,6 +2390,7 @@ class MemPoolProps(_hints.Record):
     win32SecurityAttributes: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     maxSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     usage: _hints.FieldOf[int, int]
+    gpuDirectRDMACapable: _hints.FieldOf[int, int]
     reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
@@ -2186,6 +2401,7 @@ class MemPoolProps(_hints.Record):
         win32SecurityAttributes: _hints.Address | _hints.DeviceArray = ...,
         maxSize: _hints.Address | _hints.DeviceArray = ...,
         usage: int = ...,
+        gpuDirectRDMACapable: int = ...,
         reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
@@ -2307,11 +2523,73 @@ class ChildGraphNodeParams(_hints.Record):
 
 class EventRecordNodeParams(_hints.Record):
     event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
-    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        event: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
 
 class EventWaitNodeParams(_hints.Record):
     event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
+
+class MemcpyBatchNodeParamsV1(_hints.Record):
+    count: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dsts: _hints.FieldOf[_hints.Any, _hints.Any]
+    srcs: _hints.FieldOf[_hints.Any, _hints.Any]
+    sizes: _hints.FieldOf[_hints.Any, _hints.Any]
+    attrs: _hints.FieldOf[_hints.Any, _hints.Any]
+    attrsIdxs: _hints.FieldOf[_hints.Any, _hints.Any]
+    numAttrs: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        count: _hints.Address | _hints.DeviceArray = ...,
+        dsts: _hints.Any = ...,
+        srcs: _hints.Any = ...,
+        sizes: _hints.Any = ...,
+        attrs: _hints.Any = ...,
+        attrsIdxs: _hints.Any = ...,
+        numAttrs: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class FabricCopyBatchOp(_hints.Record):
+    src: _hints.FieldOf[FabricCpyOperand, FabricCpyOperand | _hints.Fields]
+    dst: _hints.FieldOf[FabricCpyOperand, FabricCpyOperand | _hints.Fields]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        src: FabricCpyOperand | _hints.Fields = ...,
+        dst: FabricCpyOperand | _hints.Fields = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        flags: int = ...,
+    ) -> None: ...
+
+class FabricCpyBatchNodeParamsV1(_hints.Record):
+    numOps: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    opList: _hints.FieldOf[_hints.Any, _hints.Any]
+    flags: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        numOps: _hints.Address | _hints.DeviceArray = ...,
+        opList: _hints.Any = ...,
+        flags: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        gCtx: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
 
 class GraphNodeParams(_hints.Record):
     type: _hints.FieldOf[GraphNodeType, GraphNodeType | _hints.PlainInt]
@@ -2332,6 +2610,11 @@ class GraphNodeParams(_hints.Record):
     free: _hints.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _hints.Fields]
     memOp: _hints.FieldOf[BatchMemOpNodeParamsV2, BatchMemOpNodeParamsV2 | _hints.Fields]
     conditional: _hints.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _hints.Fields]
+    memcpyBatch: _hints.FieldOf[MemcpyBatchNodeParamsV1, MemcpyBatchNodeParamsV1 | _hints.Fields]
+    fabricCpyBatch: _hints.FieldOf[
+        FabricCpyBatchNodeParamsV1, FabricCpyBatchNodeParamsV1 | _hints.Fields
+    ]
+    asBytes: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
     reserved2: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
@@ -2352,7 +2635,34 @@ class GraphNodeParams(_hints.Record):
         free: MemFreeNodeParams | _hints.Fields = ...,
         memOp: BatchMemOpNodeParamsV2 | _hints.Fields = ...,
         conditional: ConditionalNodeParams | _hints.Fields = ...,
+        memcpyBatch: MemcpyBatchNodeParamsV1 | _hints.Fields = ...,
+        fabricCpyBatch: FabricCpyBatchNodeParamsV1 | _hints.Fields = ...,
+        asBytes: _builtins.str | _hints.Iterable[int] = ...,
         reserved2: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class CheckpointCustomStoragePerDeviceData(_hints.Record):
+    devPtr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    stream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        devPtr: _hints.Address | _hints.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        stream: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class CheckpointCustomStorageInfo(_hints.Record):
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    perDeviceData: _hints.FieldOf[_hints.Any, _hints.Any]
+    deviceCount: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        perDeviceData: _hints.Any = ...,
+        deviceCount: int = ...,
     ) -> None: ...
 
 class CheckpointLockArgs(_hints.Record):
@@ -2370,11 +2680,13 @@ class CheckpointLockArgs(_hints.Record):
     ) -> None: ...
 
 class CheckpointCheckpointArgs(_hints.Record):
-    reserved: _hints.FieldOf[
-        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
-    ]
+    customStorageInfo_out: _hints.FieldOf[_hints.Any, _hints.Any]
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
     def __init__(
-        _cubind_self, /, reserved: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+        _cubind_self,
+        /,
+        customStorageInfo_out: _hints.Any = ...,
+        reserved: _builtins.str | _hints.Iterable[int] = ...,
     ) -> None: ...
 
 class CheckpointGpuPair(_hints.Record):
@@ -2387,15 +2699,17 @@ class CheckpointGpuPair(_hints.Record):
 class CheckpointRestoreArgs(_hints.Record):
     gpuPairs: _hints.FieldOf[_hints.Any, _hints.Any]
     gpuPairsCount: _hints.FieldOf[int, int]
+    padding0: _hints.FieldOf[int, int]
+    customStorageInfo_out: _hints.FieldOf[_hints.Any, _hints.Any]
     reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
-    reserved1: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         gpuPairs: _hints.Any = ...,
         gpuPairsCount: int = ...,
+        padding0: int = ...,
+        customStorageInfo_out: _hints.Any = ...,
         reserved: _builtins.str | _hints.Iterable[int] = ...,
-        reserved1: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class CheckpointUnlockArgs(_hints.Record):
@@ -2426,30 +2740,115 @@ class MemDecompressParams(_hints.Record):
         padding: _hints.Iterable[int] = ...,
     ) -> None: ...
 
+class CliqueInfo(_hints.Record):
+    type: _hints.FieldOf[CliqueType, CliqueType | _hints.PlainInt]
+    id: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, type: CliqueType | _hints.PlainInt = ..., id: int = ...
+    ) -> None: ...
+
+class LogicalEndpointFabricHandle(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, data: _hints.Iterable[int] = ...) -> None: ...
+
+class LogicalEndpointProp(_hints.Record):
+    type: _hints.FieldOf[LogicalEndpointType, LogicalEndpointType | _hints.PlainInt]
+    unicast: _hints.FieldOf[LogicalEndpointPropUnicast, LogicalEndpointPropUnicast | _hints.Fields]
+    multicast: _hints.FieldOf[
+        LogicalEndpointPropMulticast, LogicalEndpointPropMulticast | _hints.Fields
+    ]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ipcHandleTypes: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        type: LogicalEndpointType | _hints.PlainInt = ...,
+        unicast: LogicalEndpointPropUnicast | _hints.Fields = ...,
+        multicast: LogicalEndpointPropMulticast | _hints.Fields = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        ipcHandleTypes: int = ...,
+        flags: int = ...,
+    ) -> None: ...
+
+class FabricCpyOperand(_hints.Record):
+    type: _hints.FieldOf[FabricCpyOperandType, FabricCpyOperandType | _hints.PlainInt]
+    op: _hints.FieldOf[FabricCpyOperandOp, FabricCpyOperandOp | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        type: FabricCpyOperandType | _hints.PlainInt = ...,
+        op: FabricCpyOperandOp | _hints.Fields = ...,
+    ) -> None: ...
+
 class DevSmResource(_hints.Record):
     smCount: _hints.FieldOf[int, int]
     minSmPartitionSize: _hints.FieldOf[int, int]
     smCoscheduledAlignment: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
         smCount: int = ...,
         minSmPartitionSize: int = ...,
         smCoscheduledAlignment: int = ...,
+        flags: int = ...,
+        localityDomainId: int = ...,
+    ) -> None: ...
+
+class DevWorkqueueConfigResource(_hints.Record):
+    device: _hints.FieldOf[int, int]
+    wqConcurrencyLimit: _hints.FieldOf[int, int]
+    sharingScope: _hints.FieldOf[DevWorkqueueConfigScope, DevWorkqueueConfigScope | _hints.PlainInt]
+    def __init__(
+        _cubind_self,
+        /,
+        device: int = ...,
+        wqConcurrencyLimit: int = ...,
+        sharingScope: DevWorkqueueConfigScope | _hints.PlainInt = ...,
+    ) -> None: ...
+
+class DevWorkqueueResource(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
+
+class DevSmResourceGroupParams(_hints.Record):
+    smCount: _hints.FieldOf[int, int]
+    coscheduledSmCount: _hints.FieldOf[int, int]
+    preferredCoscheduledSmCount: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(
+        _cubind_self,
+        /,
+        smCount: int = ...,
+        coscheduledSmCount: int = ...,
+        preferredCoscheduledSmCount: int = ...,
+        flags: int = ...,
+        localityDomainId: int = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
 class DevResource(_hints.Record):
     type: _hints.FieldOf[DevResourceType, DevResourceType | _hints.PlainInt]
     _internal_padding: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     sm: _hints.FieldOf[DevSmResource, DevSmResource | _hints.Fields]
+    wqConfig: _hints.FieldOf[DevWorkqueueConfigResource, DevWorkqueueConfigResource | _hints.Fields]
+    wq: _hints.FieldOf[DevWorkqueueResource, DevWorkqueueResource | _hints.Fields]
     _oversize: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    nextResource: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self,
         /,
         type: DevResourceType | _hints.PlainInt = ...,
         _internal_padding: _hints.Iterable[int] = ...,
         sm: DevSmResource | _hints.Fields = ...,
+        wqConfig: DevWorkqueueConfigResource | _hints.Fields = ...,
+        wq: DevWorkqueueResource | _hints.Fields = ...,
         _oversize: _hints.Iterable[int] = ...,
+        nextResource: _hints.Any = ...,
     ) -> None: ...
 
 class AsyncNotificationInfoInfo(_hints.Record):
@@ -2632,6 +3031,11 @@ class ArrayMapInfoMemHandle(_hints.Record):
     memHandle: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(_cubind_self, /, memHandle: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
+class MemLocationLocalized(_hints.Record):
+    deviceId: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, deviceId: int = ..., localityDomainId: int = ...) -> None: ...
+
 class MemAllocationPropAllocFlags(_hints.Record):
     compressionType: _hints.FieldOf[int, int]
     gpuDirectRDMACapable: _hints.FieldOf[int, int]
@@ -2654,6 +3058,24 @@ class Memcpy3DOperandOp(_hints.Record):
         /,
         ptr: Memcpy3DOperandOpPtr | _hints.Fields = ...,
         array: Memcpy3DOperandOpArray | _hints.Fields = ...,
+    ) -> None: ...
+
+class LogicalEndpointPropUnicast(_hints.Record):
+    device: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, device: int = ...) -> None: ...
+
+class LogicalEndpointPropMulticast(_hints.Record):
+    numDevices: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, numDevices: int = ...) -> None: ...
+
+class FabricCpyOperandOp(_hints.Record):
+    ptr: _hints.FieldOf[FabricCpyOperandOpPtr, FabricCpyOperandOpPtr | _hints.Fields]
+    le: _hints.FieldOf[FabricCpyOperandOpLe, FabricCpyOperandOpLe | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        ptr: FabricCpyOperandOpPtr | _hints.Fields = ...,
+        le: FabricCpyOperandOpLe | _hints.Fields = ...,
     ) -> None: ...
 
 class AsyncNotificationInfoInfoOverBudget(_hints.Record):
@@ -2823,4 +3245,21 @@ class Memcpy3DOperandOpArray(_hints.Record):
         /,
         array: _hints.Address | _hints.DeviceArray = ...,
         offset: Offset3D | _hints.Fields = ...,
+    ) -> None: ...
+
+class FabricCpyOperandOpPtr(_hints.Record):
+    ptr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    locHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        ptr: _hints.Address | _hints.DeviceArray = ...,
+        locHint: MemLocation | _hints.Fields = ...,
+    ) -> None: ...
+
+class FabricCpyOperandOpLe(_hints.Record):
+    id: _hints.FieldOf[int, int]
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, id: int = ..., offset: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...

@@ -66,14 +66,19 @@ if TYPE_CHECKING:
     CUevent_sched_flags = _cubind_ctypes.c_uint32
     cl_event_flags = _cubind_ctypes.c_uint32
     cl_context_flags = _cubind_ctypes.c_uint32
+    CUhostTaskSyncMode = _cubind_ctypes.c_uint32
     CUstream_flags = _cubind_ctypes.c_uint32
     CUevent_flags = _cubind_ctypes.c_uint32
     CUevent_record_flags = _cubind_ctypes.c_uint32
     CUevent_wait_flags = _cubind_ctypes.c_uint32
+    CUatomicOperation = _cubind_ctypes.c_uint32
+    CUatomicOperationCapability = _cubind_ctypes.c_uint32
     CUstreamWaitValue_flags = _cubind_ctypes.c_uint32
     CUstreamWriteValue_flags = _cubind_ctypes.c_uint32
     CUstreamBatchMemOpType = _cubind_ctypes.c_uint32
     CUstreamMemoryBarrier_flags = _cubind_ctypes.c_uint32
+    CUstreamAtomicReductionOpType = _cubind_ctypes.c_uint32
+    CUstreamAtomicReductionDataType = _cubind_ctypes.c_uint32
     CUstreamBatchMemOpParams_v1 = _cubind_types.StreamBatchMemOpParams
     CUstreamBatchMemOpParams = _cubind_types.StreamBatchMemOpParams
     CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = _cubind_types.BatchMemOpNodeParams
@@ -135,6 +140,8 @@ if TYPE_CHECKING:
     CUclusterSchedulingPolicy = _cubind_ctypes.c_uint32
     CUlaunchMemSyncDomain = _cubind_ctypes.c_uint32
     CUlaunchMemSyncDomainMap = _cubind_types.LaunchMemSyncDomainMap
+    CUlaunchAttributePortableClusterMode = _cubind_ctypes.c_uint32
+    CUsharedMemoryMode = _cubind_ctypes.c_uint32
     CUlaunchAttributeID = _cubind_ctypes.c_uint32
     CUlaunchAttributeValue = _cubind_types.LaunchAttributeValue
     CUlaunchAttribute = _cubind_types.LaunchAttribute
@@ -157,14 +164,15 @@ if TYPE_CHECKING:
     CUcigDataType = _cubind_ctypes.c_uint32
     CUctxCigParam = _cubind_types.CtxCigParam
     CUctxCreateParams = _cubind_types.CtxCreateParams
+    CUstreamCigDataType = _cubind_ctypes.c_uint32
+    CUstreamCigParam = _cubind_types.StreamCigParam
+    CUstreamCigCaptureParams = _cubind_types.StreamCigCaptureParams
     CUlibraryOption = _cubind_ctypes.c_uint32
     CUlibraryHostUniversalFunctionAndDataTable = (
         _cubind_types.LibraryHostUniversalFunctionAndDataTable
     )
     CUresult = _cubind_ctypes.c_uint32
     CUdevice_P2PAttribute = _cubind_ctypes.c_uint32
-    CUatomicOperation = _cubind_ctypes.c_uint32
-    CUatomicOperationCapability = _cubind_ctypes.c_uint32
     CUstreamCallback: _hints.Any
     CUoccupancyB2DSize: _hints.Any
     CUDA_MEMCPY2D_v2 = _cubind_types.Memcpy2D
@@ -196,6 +204,7 @@ if TYPE_CHECKING:
     CUtensorMapL2promotion = _cubind_ctypes.c_uint32
     CUtensorMapFloatOOBfill = _cubind_ctypes.c_uint32
     CUtensorMapIm2ColWideMode = _cubind_ctypes.c_uint32
+    CUtensorMapAllocClass = _cubind_ctypes.c_uint32
     CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = _cubind_types.PointerAttributeP2PTokens
     CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = _cubind_types.PointerAttributeP2PTokens
     CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = _cubind_ctypes.c_uint32
@@ -271,10 +280,16 @@ if TYPE_CHECKING:
     CUDA_MEM_ALLOC_NODE_PARAMS_v2 = _cubind_types.MemAllocNodeParamsV2
     CUDA_MEM_FREE_NODE_PARAMS = _cubind_types.MemFreeNodeParams
     CUgraphMem_attribute = _cubind_ctypes.c_uint32
-    CUgraphChildGraphNodeOwnership = _cubind_ctypes.c_uint32
+    CUgraphChildGraphNodeOwnership = _cubind_ctypes.c_int32
     CUDA_CHILD_GRAPH_NODE_PARAMS = _cubind_types.ChildGraphNodeParams
     CUDA_EVENT_RECORD_NODE_PARAMS = _cubind_types.EventRecordNodeParams
     CUDA_EVENT_WAIT_NODE_PARAMS = _cubind_types.EventWaitNodeParams
+    CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = _cubind_types.MemcpyBatchNodeParamsV1
+    CUDA_MEMCPY_BATCH_NODE_PARAMS = _cubind_types.MemcpyBatchNodeParamsV1
+    CUDA_FABRIC_COPY_BATCH_OP_v1 = _cubind_types.FabricCopyBatchOp
+    CUDA_FABRIC_COPY_BATCH_OP = _cubind_types.FabricCopyBatchOp
+    CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1 = _cubind_types.FabricCpyBatchNodeParamsV1
+    CUDA_FABRIC_CPY_BATCH_NODE_PARAMS = _cubind_types.FabricCpyBatchNodeParamsV1
     CUgraphNodeParams = _cubind_types.GraphNodeParams
     CUflushGPUDirectRDMAWritesOptions = _cubind_ctypes.c_uint32
     CUGPUDirectRDMAWritesOrdering = _cubind_ctypes.c_uint32
@@ -286,6 +301,9 @@ if TYPE_CHECKING:
     CUgraphInstantiate_flags = _cubind_ctypes.c_uint32
     CUdeviceNumaConfig = _cubind_ctypes.c_uint32
     CUprocessState = _cubind_ctypes.c_uint32
+    CUcheckpointCustomStoragePerDeviceData = _cubind_types.CheckpointCustomStoragePerDeviceData
+    CUcheckpointOperationHandle = _cubind_ctypes.c_void_p
+    CUcheckpointCustomStorageInfo = _cubind_types.CheckpointCustomStorageInfo
     CUcheckpointLockArgs = _cubind_types.CheckpointLockArgs
     CUcheckpointCheckpointArgs = _cubind_types.CheckpointCheckpointArgs
     CUcheckpointGpuPair = _cubind_types.CheckpointGpuPair
@@ -294,14 +312,33 @@ if TYPE_CHECKING:
     CUmoduleLoadingMode = _cubind_ctypes.c_uint32
     CUmemDecompressAlgorithm = _cubind_ctypes.c_uint32
     CUmemDecompressParams = _cubind_types.MemDecompressParams
+    CUcliqueType = _cubind_ctypes.c_uint32
+    CUcliqueInfo = _cubind_types.CliqueInfo
+    CUlogicalEndpointId = _cubind_ctypes.c_uint32
+    CUlogicalEndpointIpcHandleType = _cubind_ctypes.c_uint32
+    CUlogicalEndpointFabricHandle = _cubind_types.LogicalEndpointFabricHandle
+    CUlogicalEndpointType = _cubind_ctypes.c_uint32
+    CUlogicalEndpointFlag = _cubind_ctypes.c_uint32
+    CUlogicalEndpointProp = _cubind_types.LogicalEndpointProp
+    CUfabricCpyOperandType = _cubind_ctypes.c_uint32
+    CUfabricCpyOperand = _cubind_types.FabricCpyOperand
+    CUgraphRecaptureStatus = _cubind_ctypes.c_uint32
+    CUgraphRecaptureCallback: _hints.Any
     CUfunctionLoadingState = _cubind_ctypes.c_uint32
     CUcoredumpSettings = _cubind_ctypes.c_uint32
-    CUCoredumpGenerationFlags = _cubind_ctypes.c_uint32
+    CUCoredumpGenerationFlags = _cubind_ctypes.c_int32
+    CUcoredumpCallbackHandle = _cubind_ctypes.c_void_p
+    CUcoredumpStatusCallback: _hints.Any
     CUdevResourceDesc = _cubind_ctypes.c_void_p
     CUgreenCtxCreate_flags = _cubind_ctypes.c_uint32
-    CUdevSmResourceSplit_flags = _cubind_ctypes.c_uint32
+    CUdevSmResourceGroup_flags = _cubind_ctypes.c_uint32
+    CUdevSmResourceSplitByCount_flags = _cubind_ctypes.c_uint32
     CUdevResourceType = _cubind_ctypes.c_uint32
     CUdevSmResource = _cubind_types.DevSmResource
+    CUdevWorkqueueConfigScope = _cubind_ctypes.c_uint32
+    CUdevWorkqueueConfigResource = _cubind_types.DevWorkqueueConfigResource
+    CUdevWorkqueueResource = _cubind_types.DevWorkqueueResource
+    CU_DEV_SM_RESOURCE_GROUP_PARAMS = _cubind_types.DevSmResourceGroupParams
     CUdevResource_v1 = _cubind_types.DevResource
     CUdevResource = _cubind_types.DevResource
     CUlogLevel = _cubind_ctypes.c_uint32
@@ -314,14 +351,19 @@ if TYPE_CHECKING:
     enum_CUevent_sched_flags_enum = _cubind_ctypes.c_uint32
     enum_cl_event_flags_enum = _cubind_ctypes.c_uint32
     enum_cl_context_flags_enum = _cubind_ctypes.c_uint32
+    enum_CUhostTaskSyncMode_enum = _cubind_ctypes.c_uint32
     enum_CUstream_flags_enum = _cubind_ctypes.c_uint32
     enum_CUevent_flags_enum = _cubind_ctypes.c_uint32
     enum_CUevent_record_flags_enum = _cubind_ctypes.c_uint32
     enum_CUevent_wait_flags_enum = _cubind_ctypes.c_uint32
+    enum_CUatomicOperation_enum = _cubind_ctypes.c_uint32
+    enum_CUatomicOperationCapability_enum = _cubind_ctypes.c_uint32
     enum_CUstreamWaitValue_flags_enum = _cubind_ctypes.c_uint32
     enum_CUstreamWriteValue_flags_enum = _cubind_ctypes.c_uint32
     enum_CUstreamBatchMemOpType_enum = _cubind_ctypes.c_uint32
     enum_CUstreamMemoryBarrier_flags_enum = _cubind_ctypes.c_uint32
+    enum_CUstreamAtomicReductionOpType_enum = _cubind_ctypes.c_uint32
+    enum_CUstreamAtomicReductionDataType_enum = _cubind_ctypes.c_uint32
     enum_CUoccupancy_flags_enum = _cubind_ctypes.c_uint32
     enum_CUstreamUpdateCaptureDependencies_flags_enum = _cubind_ctypes.c_uint32
     enum_CUasyncNotificationType_enum = _cubind_ctypes.c_uint32
@@ -356,6 +398,8 @@ if TYPE_CHECKING:
     enum_CUsynchronizationPolicy_enum = _cubind_ctypes.c_uint32
     enum_CUclusterSchedulingPolicy_enum = _cubind_ctypes.c_uint32
     enum_CUlaunchMemSyncDomain_enum = _cubind_ctypes.c_uint32
+    enum_CUlaunchAttributePortableClusterMode_enum = _cubind_ctypes.c_uint32
+    enum_CUsharedMemoryMode_enum = _cubind_ctypes.c_uint32
     enum_CUlaunchAttributeID_enum = _cubind_ctypes.c_uint32
     enum_CUstreamCaptureStatus_enum = _cubind_ctypes.c_uint32
     enum_CUstreamCaptureMode_enum = _cubind_ctypes.c_uint32
@@ -363,11 +407,10 @@ if TYPE_CHECKING:
     enum_CUdriverProcAddressQueryResult_enum = _cubind_ctypes.c_uint32
     enum_CUexecAffinityType_enum = _cubind_ctypes.c_uint32
     enum_CUcigDataType_enum = _cubind_ctypes.c_uint32
+    enum_CUstreamCigDataType_enum = _cubind_ctypes.c_uint32
     enum_CUlibraryOption_enum = _cubind_ctypes.c_uint32
     enum_cudaError_enum = _cubind_ctypes.c_uint32
     enum_CUdevice_P2PAttribute_enum = _cubind_ctypes.c_uint32
-    enum_CUatomicOperation_enum = _cubind_ctypes.c_uint32
-    enum_CUatomicOperationCapability_enum = _cubind_ctypes.c_uint32
     enum_CUresourceViewFormat_enum = _cubind_ctypes.c_uint32
     enum_CUtensorMapDataType_enum = _cubind_ctypes.c_uint32
     enum_CUtensorMapInterleave_enum = _cubind_ctypes.c_uint32
@@ -375,6 +418,7 @@ if TYPE_CHECKING:
     enum_CUtensorMapL2promotion_enum = _cubind_ctypes.c_uint32
     enum_CUtensorMapFloatOOBfill_enum = _cubind_ctypes.c_uint32
     enum_CUtensorMapIm2ColWideMode_enum = _cubind_ctypes.c_uint32
+    enum_CUtensorMapAllocClass_enum = _cubind_ctypes.c_uint32
     enum_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum = _cubind_ctypes.c_uint32
     enum_CUexternalMemoryHandleType_enum = _cubind_ctypes.c_uint32
     enum_CUexternalSemaphoreHandleType_enum = _cubind_ctypes.c_uint32
@@ -396,7 +440,7 @@ if TYPE_CHECKING:
     enum_CUmemcpySrcAccessOrder_enum = _cubind_ctypes.c_uint32
     enum_CUmemcpy3DOperandType_enum = _cubind_ctypes.c_uint32
     enum_CUgraphMem_attribute_enum = _cubind_ctypes.c_uint32
-    enum_CUgraphChildGraphNodeOwnership_enum = _cubind_ctypes.c_uint32
+    enum_CUgraphChildGraphNodeOwnership_enum = _cubind_ctypes.c_int32
     enum_CUflushGPUDirectRDMAWritesOptions_enum = _cubind_ctypes.c_uint32
     enum_CUGPUDirectRDMAWritesOrdering_enum = _cubind_ctypes.c_uint32
     enum_CUflushGPUDirectRDMAWritesScope_enum = _cubind_ctypes.c_uint32
@@ -409,9 +453,15 @@ if TYPE_CHECKING:
     enum_CUprocessState_enum = _cubind_ctypes.c_uint32
     enum_CUmoduleLoadingMode_enum = _cubind_ctypes.c_uint32
     enum_CUmemDecompressAlgorithm_enum = _cubind_ctypes.c_uint32
+    enum_CUcliqueType_enum = _cubind_ctypes.c_uint32
+    enum_CUlogicalEndpointIpcHandleType_enum = _cubind_ctypes.c_uint32
+    enum_CUlogicalEndpointType_enum = _cubind_ctypes.c_uint32
+    enum_CUlogicalEndpointFlag_enum = _cubind_ctypes.c_uint32
+    enum_CUfabricCpyOperandType_enum = _cubind_ctypes.c_uint32
+    enum_CUgraphRecaptureStatus_enum = _cubind_ctypes.c_uint32
     enum_CUfunctionLoadingState_enum = _cubind_ctypes.c_uint32
     enum_CUcoredumpSettings_enum = _cubind_ctypes.c_uint32
-    enum_CUCoredumpGenerationFlags = _cubind_ctypes.c_uint32
+    enum_CUCoredumpGenerationFlags = _cubind_ctypes.c_int32
     enum_CUlogLevel_enum = _cubind_ctypes.c_uint32
     struct_CUuuid_st = _cubind_types.Uuid
     struct_CUmemFabricHandle_st = _cubind_types.MemFabricHandle
@@ -424,6 +474,7 @@ if TYPE_CHECKING:
         _cubind_types.StreamMemOpFlushRemoteWritesParams
     )
     struct_CUstreamMemOpMemoryBarrierParams_st = _cubind_types.StreamMemOpMemoryBarrierParams
+    struct_CUstreamMemOpAtomicReductionParams_st = _cubind_types.StreamMemOpAtomicReductionParamsSt
     struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st = _cubind_types.BatchMemOpNodeParams
     struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st = _cubind_types.BatchMemOpNodeParamsV2
     struct_CUasyncNotificationInfo_st = _cubind_types.AsyncNotificationInfo
@@ -447,6 +498,8 @@ if TYPE_CHECKING:
     struct_CUexecAffinityParam_st = _cubind_types.ExecAffinityParam
     struct_CUctxCigParam_st = _cubind_types.CtxCigParam
     struct_CUctxCreateParams_st = _cubind_types.CtxCreateParams
+    struct_CUstreamCigParam_st = _cubind_types.StreamCigParam
+    struct_CUstreamCigCaptureParams_st = _cubind_types.StreamCigCaptureParams
     struct_CUlibraryHostUniversalFunctionAndDataTable_st = (
         _cubind_types.LibraryHostUniversalFunctionAndDataTable
     )
@@ -495,14 +548,28 @@ if TYPE_CHECKING:
     struct_CUDA_CHILD_GRAPH_NODE_PARAMS_st = _cubind_types.ChildGraphNodeParams
     struct_CUDA_EVENT_RECORD_NODE_PARAMS_st = _cubind_types.EventRecordNodeParams
     struct_CUDA_EVENT_WAIT_NODE_PARAMS_st = _cubind_types.EventWaitNodeParams
+    struct_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st = _cubind_types.MemcpyBatchNodeParamsV1
+    struct_CUDA_FABRIC_COPY_BATCH_OP_st = _cubind_types.FabricCopyBatchOp
+    struct_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st = _cubind_types.FabricCpyBatchNodeParamsV1
     struct_CUgraphNodeParams_st = _cubind_types.GraphNodeParams
+    struct_CUcheckpointCustomStoragePerDeviceData_st = (
+        _cubind_types.CheckpointCustomStoragePerDeviceData
+    )
+    struct_CUcheckpointCustomStorageInfo_st = _cubind_types.CheckpointCustomStorageInfo
     struct_CUcheckpointLockArgs_st = _cubind_types.CheckpointLockArgs
     struct_CUcheckpointCheckpointArgs_st = _cubind_types.CheckpointCheckpointArgs
     struct_CUcheckpointGpuPair_st = _cubind_types.CheckpointGpuPair
     struct_CUcheckpointRestoreArgs_st = _cubind_types.CheckpointRestoreArgs
     struct_CUcheckpointUnlockArgs_st = _cubind_types.CheckpointUnlockArgs
     struct_CUmemDecompressParams_st = _cubind_types.MemDecompressParams
+    struct_CUcliqueInfo_st = _cubind_types.CliqueInfo
+    struct_CUlogicalEndpointFabricHandle_st = _cubind_types.LogicalEndpointFabricHandle
+    struct_CUlogicalEndpointProp_struct = _cubind_types.LogicalEndpointProp
+    struct_CUfabricCpyOperand_st = _cubind_types.FabricCpyOperand
     struct_CUdevSmResource_st = _cubind_types.DevSmResource
+    struct_CUdevWorkqueueConfigResource_st = _cubind_types.DevWorkqueueConfigResource
+    struct_CUdevWorkqueueResource_st = _cubind_types.DevWorkqueueResource
+    struct_CU_DEV_SM_RESOURCE_GROUP_PARAMS_st = _cubind_types.DevSmResourceGroupParams
     struct_CUdevResource_st = _cubind_types.DevResource
 
 CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1
@@ -533,6 +600,8 @@ NVCL_CTX_SCHED_AUTO = 0
 NVCL_CTX_SCHED_SPIN = 1
 NVCL_CTX_SCHED_YIELD = 2
 NVCL_CTX_SCHED_BLOCKING_SYNC = 4
+CU_HOST_TASK_BLOCKING = 0
+CU_HOST_TASK_SPINWAIT = 1
 CU_STREAM_DEFAULT = 0
 CU_STREAM_NON_BLOCKING = 1
 CU_EVENT_DEFAULT = 0
@@ -543,6 +612,27 @@ CU_EVENT_RECORD_DEFAULT = 0
 CU_EVENT_RECORD_EXTERNAL = 1
 CU_EVENT_WAIT_DEFAULT = 0
 CU_EVENT_WAIT_EXTERNAL = 1
+CU_ATOMIC_OPERATION_INTEGER_ADD = 0
+CU_ATOMIC_OPERATION_INTEGER_MIN = 1
+CU_ATOMIC_OPERATION_INTEGER_MAX = 2
+CU_ATOMIC_OPERATION_INTEGER_INCREMENT = 3
+CU_ATOMIC_OPERATION_INTEGER_DECREMENT = 4
+CU_ATOMIC_OPERATION_AND = 5
+CU_ATOMIC_OPERATION_OR = 6
+CU_ATOMIC_OPERATION_XOR = 7
+CU_ATOMIC_OPERATION_EXCHANGE = 8
+CU_ATOMIC_OPERATION_CAS = 9
+CU_ATOMIC_OPERATION_FLOAT_ADD = 10
+CU_ATOMIC_OPERATION_FLOAT_MIN = 11
+CU_ATOMIC_OPERATION_FLOAT_MAX = 12
+CU_ATOMIC_OPERATION_MAX = 13
+CU_ATOMIC_CAPABILITY_SIGNED = 1
+CU_ATOMIC_CAPABILITY_UNSIGNED = 2
+CU_ATOMIC_CAPABILITY_REDUCTION = 4
+CU_ATOMIC_CAPABILITY_SCALAR_32 = 8
+CU_ATOMIC_CAPABILITY_SCALAR_64 = 16
+CU_ATOMIC_CAPABILITY_SCALAR_128 = 32
+CU_ATOMIC_CAPABILITY_VECTOR_32x4 = 64
 CU_STREAM_WAIT_VALUE_GEQ = 0
 CU_STREAM_WAIT_VALUE_EQ = 1
 CU_STREAM_WAIT_VALUE_AND = 2
@@ -555,9 +645,15 @@ CU_STREAM_MEM_OP_WRITE_VALUE_32 = 2
 CU_STREAM_MEM_OP_WAIT_VALUE_64 = 4
 CU_STREAM_MEM_OP_WRITE_VALUE_64 = 5
 CU_STREAM_MEM_OP_BARRIER = 6
+CU_STREAM_MEM_OP_ATOMIC_REDUCTION = 8
 CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES = 3
 CU_STREAM_MEMORY_BARRIER_TYPE_SYS = 0
 CU_STREAM_MEMORY_BARRIER_TYPE_GPU = 1
+CU_STREAM_ATOMIC_REDUCTION_OP_OR = 6
+CU_STREAM_ATOMIC_REDUCTION_OP_AND = 5
+CU_STREAM_ATOMIC_REDUCTION_OP_ADD = 0
+CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32 = 14
+CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64 = 22
 CU_OCCUPANCY_DEFAULT = 0
 CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE = 1
 CU_STREAM_ADD_CAPTURE_DEPENDENCIES = 0
@@ -614,6 +710,20 @@ CU_AD_FORMAT_Y444_PLANAR10 = 179
 CU_AD_FORMAT_YUV444_8bit_SemiPlanar = 180
 CU_AD_FORMAT_YUV444_16bit_SemiPlanar = 181
 CU_AD_FORMAT_UNORM_INT_101010_2 = 80
+CU_AD_FORMAT_UINT8_PACKED_422 = 81
+CU_AD_FORMAT_UINT8_PACKED_444 = 82
+CU_AD_FORMAT_UINT8_SEMIPLANAR_420 = 83
+CU_AD_FORMAT_UINT16_SEMIPLANAR_420 = 84
+CU_AD_FORMAT_UINT8_SEMIPLANAR_422 = 85
+CU_AD_FORMAT_UINT16_SEMIPLANAR_422 = 86
+CU_AD_FORMAT_UINT8_SEMIPLANAR_444 = 87
+CU_AD_FORMAT_UINT16_SEMIPLANAR_444 = 88
+CU_AD_FORMAT_UINT8_PLANAR_420 = 89
+CU_AD_FORMAT_UINT16_PLANAR_420 = 90
+CU_AD_FORMAT_UINT8_PLANAR_422 = 91
+CU_AD_FORMAT_UINT16_PLANAR_422 = 92
+CU_AD_FORMAT_UINT8_PLANAR_444 = 93
+CU_AD_FORMAT_UINT16_PLANAR_444 = 94
 CU_AD_FORMAT_MAX = 2147483647
 CU_TR_ADDRESS_MODE_WRAP = 0
 CU_TR_ADDRESS_MODE_CLAMP = 1
@@ -774,7 +884,21 @@ CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED = 144
 CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 145
 CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED = 146
 CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
-CU_DEVICE_ATTRIBUTE_MAX = 148
+CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED = 148
+CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT = 149
+CU_DEVICE_ATTRIBUTE_MAX_OVERSIZED_SHARED_MEMORY_PER_BLOCK = 150
+CU_DEVICE_ATTRIBUTE_D3D12_CIG_STREAMS_SUPPORTED = 151
+CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED = 152
+CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED = 153
+CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED = 154
+CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED = 155
+CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED = 156
+CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT = 157
+CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES = 158
+CU_DEVICE_ATTRIBUTE_VULKAN_CIG_STREAMS_SUPPORTED = 159
+CU_DEVICE_ATTRIBUTE_TENSOR_MAP_LARGE_TENSOR_MIN_SIZE = 160
+CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_LOCALIZED_MEMORY_SUPPORTED = 161
+CU_DEVICE_ATTRIBUTE_MAX = 162
 CU_POINTER_ATTRIBUTE_CONTEXT = 1
 CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2
 CU_POINTER_ATTRIBUTE_DEVICE_POINTER = 3
@@ -796,6 +920,7 @@ CU_POINTER_ATTRIBUTE_MAPPING_SIZE = 18
 CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR = 19
 CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID = 20
 CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE = 21
+CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL = 22
 CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0
 CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1
 CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES = 2
@@ -812,7 +937,9 @@ CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT = 12
 CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH = 13
 CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
 CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
-CU_FUNC_ATTRIBUTE_MAX = 16
+CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED = 16
+CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE = 17
+CU_FUNC_ATTRIBUTE_MAX = 18
 CU_FUNC_CACHE_PREFER_NONE = 0
 CU_FUNC_CACHE_PREFER_SHARED = 1
 CU_FUNC_CACHE_PREFER_L1 = 2
@@ -879,7 +1006,8 @@ CU_JIT_MIN_CTA_PER_SM = 31
 CU_JIT_MAX_THREADS_PER_BLOCK = 32
 CU_JIT_OVERRIDE_DIRECTIVE_VALUES = 33
 CU_JIT_SPLIT_COMPILE = 34
-CU_JIT_NUM_OPTIONS = 35
+CU_JIT_BINARY_LOADER_THREAD_COUNT = 35
+CU_JIT_NUM_OPTIONS = 36
 CU_TARGET_COMPUTE_30 = 30
 CU_TARGET_COMPUTE_32 = 32
 CU_TARGET_COMPUTE_35 = 35
@@ -901,17 +1029,20 @@ CU_TARGET_COMPUTE_90 = 90
 CU_TARGET_COMPUTE_100 = 100
 CU_TARGET_COMPUTE_110 = 110
 CU_TARGET_COMPUTE_103 = 103
+CU_TARGET_COMPUTE_107 = 107
 CU_TARGET_COMPUTE_120 = 120
 CU_TARGET_COMPUTE_121 = 121
 CU_TARGET_COMPUTE_90A = 65626
 CU_TARGET_COMPUTE_100A = 65636
 CU_TARGET_COMPUTE_110A = 65646
 CU_TARGET_COMPUTE_103A = 65639
+CU_TARGET_COMPUTE_107A = 65643
 CU_TARGET_COMPUTE_120A = 65656
 CU_TARGET_COMPUTE_121A = 65657
 CU_TARGET_COMPUTE_100F = 131172
 CU_TARGET_COMPUTE_110F = 131182
 CU_TARGET_COMPUTE_103F = 131175
+CU_TARGET_COMPUTE_107F = 131179
 CU_TARGET_COMPUTE_120F = 131192
 CU_TARGET_COMPUTE_121F = 131193
 CU_PREFER_PTX = 0
@@ -950,7 +1081,8 @@ CU_LIMIT_PERSISTING_L2_CACHE_SIZE = 6
 CU_LIMIT_SHMEM_SIZE = 7
 CU_LIMIT_CIG_ENABLED = 8
 CU_LIMIT_CIG_SHMEM_FALLBACK_ENABLED = 9
-CU_LIMIT_MAX = 10
+CU_LIMIT_PER_BLOCK_MEMORY_SIZE = 10
+CU_LIMIT_MAX = 11
 CU_RESOURCE_TYPE_ARRAY = 0
 CU_RESOURCE_TYPE_MIPMAPPED_ARRAY = 1
 CU_RESOURCE_TYPE_LINEAR = 2
@@ -975,6 +1107,10 @@ CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10
 CU_GRAPH_NODE_TYPE_MEM_FREE = 11
 CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12
 CU_GRAPH_NODE_TYPE_CONDITIONAL = 13
+CU_GRAPH_NODE_TYPE_MEMCPY_BATCH = 14
+CU_GRAPH_NODE_TYPE_RESERVED_16 = 16
+CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE = 17
+CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH = 18
 CU_GRAPH_DEPENDENCY_TYPE_DEFAULT = 0
 CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC = 1
 CUDA_GRAPH_INSTANTIATE_SUCCESS = 0
@@ -990,8 +1126,17 @@ CU_SYNC_POLICY_BLOCKING_SYNC = 4
 CU_CLUSTER_SCHEDULING_POLICY_DEFAULT = 0
 CU_CLUSTER_SCHEDULING_POLICY_SPREAD = 1
 CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING = 2
+CU_CLUSTER_SCHEDULING_POLICY_RUBIN_DSMEM_LOCALITY = 3
 CU_LAUNCH_MEM_SYNC_DOMAIN_DEFAULT = 0
 CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE = 1
+CU_LAUNCH_PORTABLE_CLUSTER_MODE_DEFAULT = 0
+CU_LAUNCH_PORTABLE_CLUSTER_MODE_REQUIRE_PORTABLE = 1
+CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE = 2
+CU_SHARED_MEMORY_MODE_DEFAULT = 0
+CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE = 1
+CU_SHARED_MEMORY_MODE_ALLOW_NON_PORTABLE = 2
+CU_SHARED_MEMORY_MODE_ALLOW_OVERSIZED_SHARED_MEMORY = 3
+CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY = 4
 CU_LAUNCH_ATTRIBUTE_IGNORE = 0
 CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW = 1
 CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2
@@ -1008,6 +1153,8 @@ CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT = 12
 CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE = 13
 CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 14
 CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING = 16
+CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE = 17
+CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE = 18
 CU_STREAM_CAPTURE_STATUS_NONE = 0
 CU_STREAM_CAPTURE_STATUS_ACTIVE = 1
 CU_STREAM_CAPTURE_STATUS_INVALIDATED = 2
@@ -1024,6 +1171,8 @@ CU_EXEC_AFFINITY_TYPE_SM_COUNT = 0
 CU_EXEC_AFFINITY_TYPE_MAX = 1
 CIG_DATA_TYPE_D3D12_COMMAND_QUEUE = 1
 CIG_DATA_TYPE_NV_BLOB = 2
+STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST = 1
+STREAM_CIG_DATA_TYPE_VULKAN_COMMAND_BUFFER_HANDLE_NV = 2
 CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE = 0
 CU_LIBRARY_BINARY_IS_PRESERVED = 1
 CU_LIBRARY_NUM_OPTIONS = 2
@@ -1039,6 +1188,7 @@ CUDA_ERROR_PROFILER_ALREADY_STOPPED = 8
 CUDA_ERROR_STUB_LIBRARY = 34
 CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER = 36
 CUDA_ERROR_DEVICE_UNAVAILABLE = 46
+CUDA_ERROR_MULTICAST_RESOURCE_FULL = 47
 CUDA_ERROR_NO_DEVICE = 100
 CUDA_ERROR_INVALID_DEVICE = 101
 CUDA_ERROR_DEVICE_NOT_LICENSED = 102
@@ -1067,6 +1217,7 @@ CUDA_ERROR_JIT_COMPILATION_DISABLED = 223
 CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY = 224
 CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC = 225
 CUDA_ERROR_CONTAINED = 226
+CUDA_ERROR_INSUFFICIENT_LOADER_VERSION = 227
 CUDA_ERROR_INVALID_SOURCE = 300
 CUDA_ERROR_FILE_NOT_FOUND = 301
 CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND = 302
@@ -1127,6 +1278,9 @@ CUDA_ERROR_FUNCTION_NOT_LOADED = 913
 CUDA_ERROR_INVALID_RESOURCE_TYPE = 914
 CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION = 915
 CUDA_ERROR_KEY_ROTATION = 916
+CUDA_ERROR_STREAM_DETACHED = 917
+CUDA_ERROR_GRAPH_RECAPTURE_FAILURE = 918
+CUDA_ERROR_FABRIC_NOT_READY = 919
 CUDA_ERROR_UNKNOWN = 999
 CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK = 1
 CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED = 2
@@ -1134,27 +1288,6 @@ CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED = 3
 CU_DEVICE_P2P_ATTRIBUTE_ACCESS_ACCESS_SUPPORTED = 4
 CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED = 4
 CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED = 5
-CU_ATOMIC_OPERATION_INTEGER_ADD = 0
-CU_ATOMIC_OPERATION_INTEGER_MIN = 1
-CU_ATOMIC_OPERATION_INTEGER_MAX = 2
-CU_ATOMIC_OPERATION_INTEGER_INCREMENT = 3
-CU_ATOMIC_OPERATION_INTEGER_DECREMENT = 4
-CU_ATOMIC_OPERATION_AND = 5
-CU_ATOMIC_OPERATION_OR = 6
-CU_ATOMIC_OPERATION_XOR = 7
-CU_ATOMIC_OPERATION_EXCHANGE = 8
-CU_ATOMIC_OPERATION_CAS = 9
-CU_ATOMIC_OPERATION_FLOAT_ADD = 10
-CU_ATOMIC_OPERATION_FLOAT_MIN = 11
-CU_ATOMIC_OPERATION_FLOAT_MAX = 12
-CU_ATOMIC_OPERATION_MAX = 13
-CU_ATOMIC_CAPABILITY_SIGNED = 1
-CU_ATOMIC_CAPABILITY_UNSIGNED = 2
-CU_ATOMIC_CAPABILITY_REDUCTION = 4
-CU_ATOMIC_CAPABILITY_SCALAR_32 = 8
-CU_ATOMIC_CAPABILITY_SCALAR_64 = 16
-CU_ATOMIC_CAPABILITY_SCALAR_128 = 32
-CU_ATOMIC_CAPABILITY_VECTOR_32x4 = 64
 CU_RES_VIEW_FORMAT_NONE = 0
 CU_RES_VIEW_FORMAT_UINT_1X8 = 1
 CU_RES_VIEW_FORMAT_UINT_2X8 = 2
@@ -1224,6 +1357,9 @@ CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0
 CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA = 1
 CU_TENSOR_MAP_IM2COL_WIDE_MODE_W = 0
 CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128 = 1
+CU_TENSOR_MAP_ALLOC_CLASS_AUTO = 0
+CU_TENSOR_MAP_ALLOC_CLASS_SMALL = 1
+CU_TENSOR_MAP_ALLOC_CLASS_LARGE = 2
 CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE = 0
 CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ = 1
 CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE = 3
@@ -1262,6 +1398,8 @@ CU_MEM_LOCATION_TYPE_DEVICE = 1
 CU_MEM_LOCATION_TYPE_HOST = 2
 CU_MEM_LOCATION_TYPE_HOST_NUMA = 3
 CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT = 4
+CU_MEM_LOCATION_TYPE_INVISIBLE = 5
+CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN = 6
 CU_MEM_LOCATION_TYPE_MAX = 2147483647
 CU_MEM_ALLOCATION_TYPE_INVALID = 0
 CU_MEM_ALLOCATION_TYPE_PINNED = 1
@@ -1298,6 +1436,13 @@ CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5
 CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH = 6
 CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7
 CU_MEMPOOL_ATTR_USED_MEM_HIGH = 8
+CU_MEMPOOL_ATTR_ALLOCATION_TYPE = 9
+CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES = 10
+CU_MEMPOOL_ATTR_LOCATION_ID = 11
+CU_MEMPOOL_ATTR_LOCATION_TYPE = 12
+CU_MEMPOOL_ATTR_MAX_POOL_SIZE = 13
+CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED = 14
+CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID = 15
 CU_MEMCPY_FLAG_DEFAULT = 0
 CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE = 1
 CU_MEMCPY_SRC_ACCESS_ORDER_INVALID = 0
@@ -1314,6 +1459,7 @@ CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT = 2
 CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH = 3
 CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE = 0
 CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE = 1
+CU_GRAPH_CHILD_GRAPH_OWNERSHIP_INVALID = -1
 CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST = 1
 CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_MEMOPS = 2
 CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE = 0
@@ -1338,6 +1484,8 @@ CU_GRAPH_DEBUG_DOT_FLAGS_MEM_FREE_NODE_PARAMS = 4096
 CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS = 8192
 CU_GRAPH_DEBUG_DOT_FLAGS_EXTRA_TOPO_INFO = 16384
 CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS = 32768
+CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_BATCH_NODE_PARAMS = 65536
+CU_GRAPH_DEBUG_DOT_FLAGS_FABRIC_CPY_BATCH_NODE_PARAMS = 131072
 CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1
 CU_GRAPH_USER_OBJECT_MOVE = 1
 CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH = 1
@@ -1350,12 +1498,31 @@ CU_PROCESS_STATE_RUNNING = 0
 CU_PROCESS_STATE_LOCKED = 1
 CU_PROCESS_STATE_CHECKPOINTED = 2
 CU_PROCESS_STATE_FAILED = 3
+CU_PROCESS_STATE_CHECKPOINTING = 4
+CU_PROCESS_STATE_RESTORING = 5
 CU_MODULE_EAGER_LOADING = 1
 CU_MODULE_LAZY_LOADING = 2
 CU_MEM_DECOMPRESS_UNSUPPORTED = 0
 CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE = 1
 CU_MEM_DECOMPRESS_ALGORITHM_SNAPPY = 2
 CU_MEM_DECOMPRESS_ALGORITHM_LZ4 = 4
+CU_CLIQUE_TYPE_UNICAST_POINTER = 0
+CU_CLIQUE_TYPE_MULTICAST_POINTER = 1
+CU_CLIQUE_TYPE_UNICAST_LOGICAL_ENDPOINT = 2
+CU_CLIQUE_TYPE_MULTICAST_LOGICAL_ENDPOINT = 3
+CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE = 0
+CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC = 1
+CU_LOGICAL_ENDPOINT_TYPE_INVALID = 0
+CU_LOGICAL_ENDPOINT_TYPE_UNICAST = 1
+CU_LOGICAL_ENDPOINT_TYPE_MULTICAST = 2
+CU_LOGICAL_ENDPOINT_FLAG_NONE = 0
+CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS = 1
+CU_FABRIC_COPY_OPERAND_TYPE_POINTER = 1
+CU_FABRIC_COPY_OPERAND_TYPE_LOGICAL_ENDPOINT = 2
+CU_FABRIC_COPY_OPERAND_TYPE_MAX = 2147483647
+CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE = 0
+CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE = 1
+CU_GRAPH_RECAPTURE_ERROR = 2
 CU_FUNCTION_LOADING_STATE_UNLOADED = 0
 CU_FUNCTION_LOADING_STATE_LOADED = 1
 CU_FUNCTION_LOADING_STATE_MAX = 2
@@ -1374,15 +1541,29 @@ CU_COREDUMP_SKIP_SHARED_MEMORY = 4
 CU_COREDUMP_SKIP_LOCAL_MEMORY = 8
 CU_COREDUMP_SKIP_ABORT = 16
 CU_COREDUMP_SKIP_CONSTBANK_MEMORY = 32
-CU_COREDUMP_LIGHTWEIGHT_FLAGS = 47
+CU_COREDUMP_GZIP_COMPRESS = 64
+CU_COREDUMP_FAULTED_CONTEXTS_ONLY = 128
+CU_COREDUMP_SKIP_TENSOR_MEMORY = 256
+CU_COREDUMP_NO_ERRBAR_AT_EXIT = 1073741824
+CU_COREDUMP_LOG_ONLY = -2147483648
+CU_COREDUMP_LIGHTWEIGHT_FLAGS = 303
+CU_GREEN_CTX_NONE = 0
 CU_GREEN_CTX_DEFAULT_STREAM = 1
+CU_DEV_SM_RESOURCE_GROUP_DEFAULT = 0
+CU_DEV_SM_RESOURCE_GROUP_BACKFILL = 1
+CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID = 2
+CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_SUPPLEMENTAL_SMS = 4
 CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING = 1
 CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE = 2
 CU_DEV_RESOURCE_TYPE_INVALID = 0
 CU_DEV_RESOURCE_TYPE_SM = 1
+CU_DEV_RESOURCE_TYPE_WORKQUEUE_CONFIG = 1000
+CU_DEV_RESOURCE_TYPE_WORKQUEUE = 10000
+CU_WORKQUEUE_SCOPE_DEVICE_CTX = 0
+CU_WORKQUEUE_SCOPE_GREEN_CTX_BALANCED = 1
 CU_LOG_LEVEL_ERROR = 0
 CU_LOG_LEVEL_WARNING = 1
-CUDA_VERSION = 13000
+CUDA_VERSION = 13050
 CU_IPC_HANDLE_SIZE = 64
 CU_STREAM_LEGACY = 1
 CU_STREAM_PER_THREAD = 2
@@ -1423,6 +1604,7 @@ CUDA_NVSCISYNC_ATTR_SIGNAL = 1
 CUDA_NVSCISYNC_ATTR_WAIT = 2
 CU_MEM_CREATE_USAGE_TILE_POOL = 1
 CU_MEM_CREATE_USAGE_HW_DECOMPRESS = 2
+CU_MEM_CREATE_USAGE_GPU_DIRECT_RDMA_OVER_PCIE = 4
 CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS = 2
 CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC = 1
 CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC = 2
@@ -1452,8 +1634,7 @@ CU_LAUNCH_PARAM_BUFFER_SIZE = 2
 CU_PARAM_TR_DEFAULT = -1
 CU_DEVICE_CPU = -1
 CU_DEVICE_INVALID = -2
-RESOURCE_ABI_VERSION = 1
-RESOURCE_ABI_EXTERNAL_BYTES = 48
+CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY = 4294967295
 
 
 @_cubind_raw.function("(@Status,*str)@Status")
@@ -2031,6 +2212,11 @@ def cuKernelGetParamInfo(
     """
 
 
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cuKernelGetParamCount(kernel: _hints.Any, paramCount: _hints.Any, /) -> int:
+    """`CUresult cuKernelGetParamCount(CUkernel kernel, size_t *paramCount)`"""
+
+
 @_cubind_raw.function("(*u64,*u64)@Status")
 def cuMemGetInfo_v2(free: _hints.Any, total: _hints.Any, /) -> int:
     """`CUresult cuMemGetInfo_v2(size_t *free, size_t *total)`"""
@@ -2399,6 +2585,29 @@ def cuMemcpy3DBatchAsync_v2(
     numOps: _hints.RawInt, opList: _hints.Any, flags: _hints.RawInt, hStream: _hints.Any, /
 ) -> int:
     """`CUresult cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+    unsigned long long flags, CUstream hStream)`
+    """
+
+
+@_cubind_raw.function("(u64,u64,u64,*@MemcpyAttributes,ptr)@Status")
+def cuMemcpyWithAttributesAsync(
+    dst: _hints.RawInt,
+    src: _hints.RawInt,
+    size: _hints.RawInt,
+    attr: _hints.Any,
+    hStream: _hints.Any,
+    /,
+) -> int:
+    """`CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size,
+    CUmemcpyAttributes *attr, CUstream hStream)`
+    """
+
+
+@_cubind_raw.function("(*@Memcpy3DBatchOp,u64,ptr)@Status")
+def cuMemcpy3DWithAttributesAsync(
+    op: _hints.Any, flags: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
+    """`CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op,
     unsigned long long flags, CUstream hStream)`
     """
 
@@ -2919,6 +3128,23 @@ def cuMulticastBindMem(
     """
 
 
+@_cubind_raw.function("(u64,i32,u64,u64,u64,u64,u64)@Status")
+def cuMulticastBindMem_v2(
+    mcHandle: _hints.RawInt,
+    dev: _hints.RawInt,
+    mcOffset: _hints.RawInt,
+    memHandle: _hints.RawInt,
+    memOffset: _hints.RawInt,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
+    """`CUresult cuMulticastBindMem_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+    size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size,
+    unsigned long long flags)`
+    """
+
+
 @_cubind_raw.function("(u64,u64,u64,u64,u64)@Status")
 def cuMulticastBindAddr(
     mcHandle: _hints.RawInt,
@@ -2930,6 +3156,21 @@ def cuMulticastBindAddr(
 ) -> int:
     """`CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUdeviceptr memptr, size_t size, unsigned long long flags)`
+    """
+
+
+@_cubind_raw.function("(u64,i32,u64,u64,u64,u64)@Status")
+def cuMulticastBindAddr_v2(
+    mcHandle: _hints.RawInt,
+    dev: _hints.RawInt,
+    mcOffset: _hints.RawInt,
+    memptr: _hints.RawInt,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
+    """`CUresult cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+    size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)`
     """
 
 
@@ -2948,6 +3189,134 @@ def cuMulticastGetGranularity(
 ) -> int:
     """`CUresult cuMulticastGetGranularity(size_t *granularity,
     const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)`
+    """
+
+
+@_cubind_raw.function("(*@Uuid,i32)@Status")
+def cuDeviceGetFabricClusterUuid(uuid: _hints.Any, dev: _hints.RawInt, /) -> int:
+    """`CUresult cuDeviceGetFabricClusterUuid(CUuuid *uuid, CUdevice dev)`"""
+
+
+@_cubind_raw.function("(*u64,i32)@Status")
+def cuDeviceGetCliqueCount(count: _hints.Any, dev: _hints.RawInt, /) -> int:
+    """`CUresult cuDeviceGetCliqueCount(size_t *count, CUdevice dev)`"""
+
+
+@_cubind_raw.function("(*@CliqueInfo,*u64,i32)@Status")
+def cuDeviceGetCliqueInfo(cliqueInfo: _hints.Any, count: _hints.Any, dev: _hints.RawInt, /) -> int:
+    """`CUresult cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size_t *count, CUdevice dev)`"""
+
+
+@_cubind_raw.function("(*u32,u32)@Status")
+def cuLogicalEndpointIdReserve(baseLeId: _hints.Any, count: _hints.RawInt, /) -> int:
+    """`CUresult cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId, cuuint32_t count)`"""
+
+
+@_cubind_raw.function("(u32,u32)@Status")
+def cuLogicalEndpointIdRelease(baseLeId: _hints.RawInt, count: _hints.RawInt, /) -> int:
+    """`CUresult cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId, cuuint32_t count)`"""
+
+
+@_cubind_raw.function("(u32,*@LogicalEndpointProp)@Status")
+def cuLogicalEndpointCreate(leId: _hints.RawInt, prop: _hints.Any, /) -> int:
+    """`CUresult cuLogicalEndpointCreate(CUlogicalEndpointId leId,
+    const CUlogicalEndpointProp *prop)`
+    """
+
+
+@_cubind_raw.function("(u32,i32)@Status")
+def cuLogicalEndpointAddDevice(leId: _hints.RawInt, dev: _hints.RawInt, /) -> int:
+    """`CUresult cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdevice dev)`"""
+
+
+@_cubind_raw.function("(u32)@Status")
+def cuLogicalEndpointDestroy(leId: _hints.RawInt, /) -> int:
+    """`CUresult cuLogicalEndpointDestroy(CUlogicalEndpointId leId)`"""
+
+
+@_cubind_raw.function("(u32,i32,u64,ptr,u64,u64)@Status")
+def cuLogicalEndpointBindAddr(
+    leId: _hints.RawInt,
+    dev: _hints.RawInt,
+    offset: _hints.RawInt,
+    ptr: _hints.Any,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
+    """`CUresult cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, void *ptr, cuuint64_t size, unsigned long long flags)`
+    """
+
+
+@_cubind_raw.function("(u32,i32,u64,u64,u64,u64,u64)@Status")
+def cuLogicalEndpointBindMem(
+    leId: _hints.RawInt,
+    dev: _hints.RawInt,
+    offset: _hints.RawInt,
+    memHandle: _hints.RawInt,
+    memOffset: _hints.RawInt,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
+    """`CUresult cuLogicalEndpointBindMem(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, CUmemGenericAllocationHandle memHandle, cuuint64_t memOffset,
+    cuuint64_t size, unsigned long long flags)`
+    """
+
+
+@_cubind_raw.function("(u32,i32,u64,u64)@Status")
+def cuLogicalEndpointUnbind(
+    leId: _hints.RawInt, dev: _hints.RawInt, offset: _hints.RawInt, size: _hints.RawInt, /
+) -> int:
+    """`CUresult cuLogicalEndpointUnbind(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, cuuint64_t size)`
+    """
+
+
+@_cubind_raw.function("(ptr,u32,@LogicalEndpointIpcHandleType)@Status")
+def cuLogicalEndpointExport(
+    handle: _hints.Any, leId: _hints.RawInt, handleType: _hints.RawInt, /
+) -> int:
+    """`CUresult cuLogicalEndpointExport(void *handle, CUlogicalEndpointId leId,
+    CUlogicalEndpointIpcHandleType handleType)`
+    """
+
+
+@_cubind_raw.function("(u32,ptr,@LogicalEndpointIpcHandleType)@Status")
+def cuLogicalEndpointImport(
+    leId: _hints.RawInt, handle: _hints.Any, handleType: _hints.RawInt, /
+) -> int:
+    """`CUresult cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle,
+    CUlogicalEndpointIpcHandleType handleType)`
+    """
+
+
+@_cubind_raw.function("(*u64,*u64,*@LogicalEndpointProp)@Status")
+def cuLogicalEndpointGetLimits(
+    bindAlignment: _hints.Any, maxSize: _hints.Any, prop: _hints.Any, /
+) -> int:
+    """`CUresult cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment, cuuint64_t *maxSize,
+    const CUlogicalEndpointProp *prop)`
+    """
+
+
+@_cubind_raw.function("(u32,u32,*i32)@Status")
+def cuLogicalEndpointQuery(
+    leId: _hints.RawInt, count: _hints.RawInt, queryStatus: _hints.Any, /
+) -> int:
+    """`CUresult cuLogicalEndpointQuery(CUlogicalEndpointId leId, cuuint32_t count,
+    int *queryStatus)`
+    """
+
+
+@_cubind_raw.function("(u64,*@FabricCopyBatchOp,u64,ptr)@Status")
+def cuFabricCpyBatchAsync(
+    numOps: _hints.RawInt, opList: _hints.Any, flags: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
+    """`CUresult cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
+    unsigned long long flags, CUstream hStream)`
     """
 
 
@@ -3031,6 +3400,20 @@ def cuMemDiscardAndPrefetchBatchAsync(
     """
 
 
+@_cubind_raw.function("(u64,u64,u64,u64,*@MemLocation)@Status")
+def cuMemGetLocationInfo(
+    ptr: _hints.RawInt,
+    size: _hints.RawInt,
+    summaryGranularity: _hints.RawInt,
+    samplingGranularity: _hints.RawInt,
+    location_out: _hints.Any,
+    /,
+) -> int:
+    """`CUresult cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t summaryGranularity,
+    size_t samplingGranularity, CUmemLocation *location_out)`
+    """
+
+
 @_cubind_raw.function("(ptr,u64,@MemRangeAttribute,u64,u64)@Status")
 def cuMemRangeGetAttribute(
     data: _hints.Any,
@@ -3093,6 +3476,18 @@ def cuStreamCreateWithPriority(
     """
 
 
+@_cubind_raw.function("(ptr,*@StreamCigCaptureParams)@Status")
+def cuStreamBeginCaptureToCig(hStream: _hints.Any, streamCigCaptureParams: _hints.Any, /) -> int:
+    """`CUresult cuStreamBeginCaptureToCig(CUstream hStream,
+    CUstreamCigCaptureParams *streamCigCaptureParams)`
+    """
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cuStreamEndCaptureToCig(hStream: _hints.Any, /) -> int:
+    """`CUresult cuStreamEndCaptureToCig(CUstream hStream)`"""
+
+
 @_cubind_raw.function("(ptr,*i32)@Status")
 def cuStreamGetPriority(hStream: _hints.Any, priority: _hints.Any, /) -> int:
     """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`"""
@@ -3140,6 +3535,22 @@ def cuStreamAddCallback(
 @_cubind_raw.function("(ptr,@StreamCaptureMode)@Status")
 def cuStreamBeginCapture_v2(hStream: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
+
+
+@_cubind_raw.function(
+    "(ptr,@StreamCaptureMode,ptr,(ptr,ptr,*@GraphNodeParams,*@GraphNodeParams,@GraphRecaptureStatus)@Status,ptr)@Status"
+)
+def cuStreamBeginRecaptureToGraph(
+    hStream: _hints.Any,
+    mode: _hints.RawInt,
+    hGraph: _hints.Any,
+    callbackFunc: _hints.Any,
+    userData: _hints.Any,
+    /,
+) -> int:
+    """`CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode,
+    CUgraph hGraph, CUgraphRecaptureCallback callbackFunc, void *userData)`
+    """
 
 
 @_cubind_raw.function("(ptr,ptr,*ptr,*@GraphEdgeData,u64,@StreamCaptureMode)@Status")
@@ -3435,6 +3846,11 @@ def cuFuncGetParamInfo(
     """
 
 
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cuFuncGetParamCount(func: _hints.Any, paramCount: _hints.Any, /) -> int:
+    """`CUresult cuFuncGetParamCount(CUfunction func, size_t *paramCount)`"""
+
+
 @_cubind_raw.function("(*@FunctionLoadingState,ptr)@Status")
 def cuFuncIsLoaded(state: _hints.Any, function: _hints.Any, /) -> int:
     """`CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)`"""
@@ -3497,19 +3913,18 @@ def cuLaunchCooperativeKernel(
     """
 
 
-@_cubind_raw.function("(*@LaunchParams,u32,u32)@Status")
-@_cubind.deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
-def cuLaunchCooperativeKernelMultiDevice(
-    launchParamsList: _hints.Any, numDevices: _hints.RawInt, flags: _hints.RawInt, /
-) -> int:
-    """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
-    unsigned int numDevices, unsigned int flags)`
-    """
-
-
 @_cubind_raw.function("(ptr,(ptr)void,ptr)@Status")
 def cuLaunchHostFunc(hStream: _hints.Any, fn: _hints.Any, userData: _hints.Any, /) -> int:
     """`CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)`"""
+
+
+@_cubind_raw.function("(ptr,(ptr)void,ptr,u32)@Status")
+def cuLaunchHostFunc_v2(
+    hStream: _hints.Any, fn: _hints.Any, userData: _hints.Any, syncMode: _hints.RawInt, /
+) -> int:
+    """`CUresult cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
+    unsigned int syncMode)`
+    """
 
 
 @_cubind_raw.function("(ptr,i32,i32,i32)@Status")
@@ -3571,6 +3986,16 @@ def cuLaunchGridAsync(
 ) -> int:
     """`CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
     CUstream hStream)`
+    """
+
+
+@_cubind_raw.function("(*@LaunchParams,u32,u32)@Status")
+@_cubind.deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
+def cuLaunchCooperativeKernelMultiDevice(
+    launchParamsList: _hints.Any, numDevices: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
+    """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
+    unsigned int numDevices, unsigned int flags)`
     """
 
 
@@ -3970,6 +4395,31 @@ def cuGraphNodeGetType(hNode: _hints.Any, type: _hints.Any, /) -> int:
     """`CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)`"""
 
 
+@_cubind_raw.function("(ptr,*ptr)@Status")
+def cuGraphNodeGetContainingGraph(hNode: _hints.Any, phGraph: _hints.Any, /) -> int:
+    """`CUresult cuGraphNodeGetContainingGraph(CUgraphNode hNode, CUgraph *phGraph)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cuGraphNodeGetLocalId(hNode: _hints.Any, nodeId: _hints.Any, /) -> int:
+    """`CUresult cuGraphNodeGetLocalId(CUgraphNode hNode, unsigned int *nodeId)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cuGraphNodeGetToolsId(hNode: _hints.Any, toolsNodeId: _hints.Any, /) -> int:
+    """`CUresult cuGraphNodeGetToolsId(CUgraphNode hNode, unsigned long long *toolsNodeId)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cuGraphGetId(hGraph: _hints.Any, graphId: _hints.Any, /) -> int:
+    """`CUresult cuGraphGetId(CUgraph hGraph, unsigned int *graphId)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cuGraphExecGetId(hGraphExec: _hints.Any, graphId: _hints.Any, /) -> int:
+    """`CUresult cuGraphExecGetId(CUgraphExec hGraphExec, unsigned int *graphId)`"""
+
+
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
 def cuGraphGetNodes(hGraph: _hints.Any, nodes: _hints.Any, numNodes: _hints.Any, /) -> int:
     """`CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)`"""
@@ -4292,9 +4742,35 @@ def cuGraphAddNode_v2(
     """
 
 
+@_cubind_raw.function("(*ptr,ptr,*ptr,*@GraphEdgeData,u64,*@GraphNodeParams)@Status")
+def cuGraphAddNode_v3(
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
+) -> int:
+    """`CUresult cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
+    const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, CUgraphNodeParams *nodeParams)`
+    """
+
+
 @_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
 def cuGraphNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`"""
+
+
+@_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
+def cuGraphNodeSetParams_v2(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
+    """`CUresult cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`"""
+
+
+@_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
+def cuGraphNodeGetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
+    """`CUresult cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,*@GraphNodeParams)@Status")
@@ -4765,6 +5241,15 @@ def cuTensorMapReplaceAddress(tensorMap: _hints.Any, globalAddress: _hints.Any, 
     """`CUresult cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)`"""
 
 
+@_cubind_raw.function("(*@TensorMap,@TensorMapAllocClass,*@TensorMapAllocClass)@Status")
+def cuTensorMapSetAllocationClass(
+    tensorMap: _hints.Any, allocClass: _hints.RawInt, outAllocClass: _hints.Any, /
+) -> int:
+    """`CUresult cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
+    CUtensorMapAllocClass allocClass, CUtensorMapAllocClass *outAllocClass)`
+    """
+
+
 @_cubind_raw.function("(*i32,i32,i32)@Status")
 def cuDeviceCanAccessPeer(
     canAccessPeer: _hints.Any, dev: _hints.RawInt, peerDev: _hints.RawInt, /
@@ -4905,6 +5390,34 @@ def cuCoredumpSetAttributeGlobal(
     """
 
 
+@_cubind_raw.function("((ptr,i32,i32)void,ptr,*ptr)@Status")
+def cuCoredumpRegisterStartCallback(
+    callback: _hints.Any, userData: _hints.Any, callbackOut: _hints.Any, /
+) -> int:
+    """`CUresult cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback,
+    void *userData, CUcoredumpCallbackHandle *callbackOut)`
+    """
+
+
+@_cubind_raw.function("((ptr,i32,i32)void,ptr,*ptr)@Status")
+def cuCoredumpRegisterCompleteCallback(
+    callback: _hints.Any, userData: _hints.Any, callbackOut: _hints.Any, /
+) -> int:
+    """`CUresult cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback callback,
+    void *userData, CUcoredumpCallbackHandle *callbackOut)`
+    """
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cuCoredumpDeregisterStartCallback(callback: _hints.Any, /) -> int:
+    """`CUresult cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle callback)`"""
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cuCoredumpDeregisterCompleteCallback(callback: _hints.Any, /) -> int:
+    """`CUresult cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHandle callback)`"""
+
+
 @_cubind_raw.function("(*ptr,*@Uuid)@Status")
 def cuGetExportTable(ppExportTable: _hints.Any, pExportTableId: _hints.Any, /) -> int:
     """`CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)`"""
@@ -4957,14 +5470,32 @@ def cuDevSmResourceSplitByCount(
     result: _hints.Any,
     nbGroups: _hints.Any,
     input: _hints.Any,
-    remaining: _hints.Any,
-    useFlags: _hints.RawInt,
+    remainder: _hints.Any,
+    flags: _hints.RawInt,
     minCount: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
-    const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags,
+    const CUdevResource *input, CUdevResource *remainder, unsigned int flags,
     unsigned int minCount)`
+    """
+
+
+@_cubind_raw.function(
+    "(*@DevResource,u32,*@DevResource,*@DevResource,u32,*@DevSmResourceGroupParams)@Status"
+)
+def cuDevSmResourceSplit(
+    result: _hints.Any,
+    nbGroups: _hints.RawInt,
+    input: _hints.Any,
+    remainder: _hints.Any,
+    flags: _hints.RawInt,
+    groupParams: _hints.Any,
+    /,
+) -> int:
+    """`CUresult cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups,
+    const CUdevResource *input, CUdevResource *remainder, unsigned int flags,
+    CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)`
     """
 
 
@@ -5004,6 +5535,15 @@ def cuGreenCtxStreamCreate(
 @_cubind_raw.function("(ptr,*u64)@Status")
 def cuGreenCtxGetId(greenCtx: _hints.Any, greenCtxId: _hints.Any, /) -> int:
     """`CUresult cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)`"""
+
+
+@_cubind_raw.function("(ptr,*@DevResource,@DevResourceType)@Status")
+def cuStreamGetDevResource(
+    hStream: _hints.Any, resource: _hints.Any, type: _hints.RawInt, /
+) -> int:
+    """`CUresult cuStreamGetDevResource(CUstream hStream, CUdevResource *resource,
+    CUdevResourceType type)`
+    """
 
 
 @_cubind_raw.function("((ptr,@LogLevel,*char,u64)void,ptr,*ptr)@Status")
@@ -5066,6 +5606,11 @@ def cuCheckpointProcessRestore(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`"""
 
 
+@_cubind_raw.function("(ptr)@Status")
+def cuCheckpointOperationComplete(handle: _hints.Any, /) -> int:
+    """`CUresult cuCheckpointOperationComplete(CUcheckpointOperationHandle handle)`"""
+
+
 @_cubind_raw.function("(i32,*@CheckpointUnlockArgs)@Status")
 def cuCheckpointProcessUnlock(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`"""
@@ -5106,6 +5651,8 @@ cuMemcpy2DAsync = cuMemcpy2DAsync_v2
 cuMemcpy3DAsync = cuMemcpy3DAsync_v2
 cuMemcpyBatchAsync = cuMemcpyBatchAsync_v2
 cuMemcpy3DBatchAsync = cuMemcpy3DBatchAsync_v2
+cuMemcpyWithAttributesAsync = cuMemcpyWithAttributesAsync
+cuMemcpy3DWithAttributesAsync = cuMemcpy3DWithAttributesAsync
 cuMemsetD8 = cuMemsetD8_v2
 cuMemsetD16 = cuMemsetD16_v2
 cuMemsetD32 = cuMemsetD32_v2
@@ -5157,6 +5704,8 @@ cuStreamWaitValue64 = cuStreamWaitValue64_v2
 cuStreamBatchMemOp = cuStreamBatchMemOp_v2
 cuStreamGetCaptureInfo = cuStreamGetCaptureInfo_v3
 cuStreamUpdateCaptureDependencies = cuStreamUpdateCaptureDependencies_v2
+cuStreamBeginCaptureToCig = cuStreamBeginCaptureToCig
+cuStreamEndCaptureToCig = cuStreamEndCaptureToCig
 cuMemBatchDecompressAsync = cuMemBatchDecompressAsync
 _cubind_raw.publish(
     types={
@@ -5211,14 +5760,19 @@ _cubind_raw.publish(
         "CUevent_sched_flags": "u32",
         "cl_event_flags": "u32",
         "cl_context_flags": "u32",
+        "CUhostTaskSyncMode": "u32",
         "CUstream_flags": "u32",
         "CUevent_flags": "u32",
         "CUevent_record_flags": "u32",
         "CUevent_wait_flags": "u32",
+        "CUatomicOperation": "u32",
+        "CUatomicOperationCapability": "u32",
         "CUstreamWaitValue_flags": "u32",
         "CUstreamWriteValue_flags": "u32",
         "CUstreamBatchMemOpType": "u32",
         "CUstreamMemoryBarrier_flags": "u32",
+        "CUstreamAtomicReductionOpType": "u32",
+        "CUstreamAtomicReductionDataType": "u32",
         "CUstreamBatchMemOpParams_v1": "@StreamBatchMemOpParams",
         "CUstreamBatchMemOpParams": "@StreamBatchMemOpParams",
         "CUDA_BATCH_MEM_OP_NODE_PARAMS_v1": "@BatchMemOpNodeParams",
@@ -5280,6 +5834,8 @@ _cubind_raw.publish(
         "CUclusterSchedulingPolicy": "u32",
         "CUlaunchMemSyncDomain": "u32",
         "CUlaunchMemSyncDomainMap": "@LaunchMemSyncDomainMap",
+        "CUlaunchAttributePortableClusterMode": "u32",
+        "CUsharedMemoryMode": "u32",
         "CUlaunchAttributeID": "u32",
         "CUlaunchAttributeValue": "@LaunchAttributeValue",
         "CUlaunchAttribute": "@LaunchAttribute",
@@ -5302,12 +5858,13 @@ _cubind_raw.publish(
         "CUcigDataType": "u32",
         "CUctxCigParam": "@CtxCigParam",
         "CUctxCreateParams": "@CtxCreateParams",
+        "CUstreamCigDataType": "u32",
+        "CUstreamCigParam": "@StreamCigParam",
+        "CUstreamCigCaptureParams": "@StreamCigCaptureParams",
         "CUlibraryOption": "u32",
         "CUlibraryHostUniversalFunctionAndDataTable": "@LibraryHostUniversalFunctionAndDataTable",
         "CUresult": "u32",
         "CUdevice_P2PAttribute": "u32",
-        "CUatomicOperation": "u32",
-        "CUatomicOperationCapability": "u32",
         "CUstreamCallback": "(ptr,@Status,ptr)void",
         "CUoccupancyB2DSize": "(i32)u64",
         "CUDA_MEMCPY2D_v2": "@Memcpy2D",
@@ -5339,6 +5896,7 @@ _cubind_raw.publish(
         "CUtensorMapL2promotion": "u32",
         "CUtensorMapFloatOOBfill": "u32",
         "CUtensorMapIm2ColWideMode": "u32",
+        "CUtensorMapAllocClass": "u32",
         "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1": "@PointerAttributeP2PTokens",
         "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS": "@PointerAttributeP2PTokens",
         "CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS": "u32",
@@ -5414,10 +5972,16 @@ _cubind_raw.publish(
         "CUDA_MEM_ALLOC_NODE_PARAMS_v2": "@MemAllocNodeParamsV2",
         "CUDA_MEM_FREE_NODE_PARAMS": "@MemFreeNodeParams",
         "CUgraphMem_attribute": "u32",
-        "CUgraphChildGraphNodeOwnership": "u32",
+        "CUgraphChildGraphNodeOwnership": "i32",
         "CUDA_CHILD_GRAPH_NODE_PARAMS": "@ChildGraphNodeParams",
         "CUDA_EVENT_RECORD_NODE_PARAMS": "@EventRecordNodeParams",
         "CUDA_EVENT_WAIT_NODE_PARAMS": "@EventWaitNodeParams",
+        "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1": "@MemcpyBatchNodeParamsV1",
+        "CUDA_MEMCPY_BATCH_NODE_PARAMS": "@MemcpyBatchNodeParamsV1",
+        "CUDA_FABRIC_COPY_BATCH_OP_v1": "@FabricCopyBatchOp",
+        "CUDA_FABRIC_COPY_BATCH_OP": "@FabricCopyBatchOp",
+        "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1": "@FabricCpyBatchNodeParamsV1",
+        "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS": "@FabricCpyBatchNodeParamsV1",
         "CUgraphNodeParams": "@GraphNodeParams",
         "CUflushGPUDirectRDMAWritesOptions": "u32",
         "CUGPUDirectRDMAWritesOrdering": "u32",
@@ -5429,6 +5993,9 @@ _cubind_raw.publish(
         "CUgraphInstantiate_flags": "u32",
         "CUdeviceNumaConfig": "u32",
         "CUprocessState": "u32",
+        "CUcheckpointCustomStoragePerDeviceData": "@CheckpointCustomStoragePerDeviceData",
+        "CUcheckpointOperationHandle": "ptr",
+        "CUcheckpointCustomStorageInfo": "@CheckpointCustomStorageInfo",
         "CUcheckpointLockArgs": "@CheckpointLockArgs",
         "CUcheckpointCheckpointArgs": "@CheckpointCheckpointArgs",
         "CUcheckpointGpuPair": "@CheckpointGpuPair",
@@ -5437,14 +6004,33 @@ _cubind_raw.publish(
         "CUmoduleLoadingMode": "u32",
         "CUmemDecompressAlgorithm": "u32",
         "CUmemDecompressParams": "@MemDecompressParams",
+        "CUcliqueType": "u32",
+        "CUcliqueInfo": "@CliqueInfo",
+        "CUlogicalEndpointId": "u32",
+        "CUlogicalEndpointIpcHandleType": "u32",
+        "CUlogicalEndpointFabricHandle": "@LogicalEndpointFabricHandle",
+        "CUlogicalEndpointType": "u32",
+        "CUlogicalEndpointFlag": "u32",
+        "CUlogicalEndpointProp": "@LogicalEndpointProp",
+        "CUfabricCpyOperandType": "u32",
+        "CUfabricCpyOperand": "@FabricCpyOperand",
+        "CUgraphRecaptureStatus": "u32",
+        "CUgraphRecaptureCallback": "(ptr,ptr,*@GraphNodeParams,*@GraphNodeParams,@GraphRecaptureStatus)@Status",
         "CUfunctionLoadingState": "u32",
         "CUcoredumpSettings": "u32",
-        "CUCoredumpGenerationFlags": "u32",
+        "CUCoredumpGenerationFlags": "i32",
+        "CUcoredumpCallbackHandle": "ptr",
+        "CUcoredumpStatusCallback": "(ptr,i32,i32)void",
         "CUdevResourceDesc": "ptr",
         "CUgreenCtxCreate_flags": "u32",
-        "CUdevSmResourceSplit_flags": "u32",
+        "CUdevSmResourceGroup_flags": "u32",
+        "CUdevSmResourceSplitByCount_flags": "u32",
         "CUdevResourceType": "u32",
         "CUdevSmResource": "@DevSmResource",
+        "CUdevWorkqueueConfigScope": "u32",
+        "CUdevWorkqueueConfigResource": "@DevWorkqueueConfigResource",
+        "CUdevWorkqueueResource": "@DevWorkqueueResource",
+        "CU_DEV_SM_RESOURCE_GROUP_PARAMS": "@DevSmResourceGroupParams",
         "CUdevResource_v1": "@DevResource",
         "CUdevResource": "@DevResource",
         "CUlogLevel": "u32",
@@ -5457,14 +6043,19 @@ _cubind_raw.publish(
         "enum_CUevent_sched_flags_enum": "u32",
         "enum_cl_event_flags_enum": "u32",
         "enum_cl_context_flags_enum": "u32",
+        "enum_CUhostTaskSyncMode_enum": "u32",
         "enum_CUstream_flags_enum": "u32",
         "enum_CUevent_flags_enum": "u32",
         "enum_CUevent_record_flags_enum": "u32",
         "enum_CUevent_wait_flags_enum": "u32",
+        "enum_CUatomicOperation_enum": "u32",
+        "enum_CUatomicOperationCapability_enum": "u32",
         "enum_CUstreamWaitValue_flags_enum": "u32",
         "enum_CUstreamWriteValue_flags_enum": "u32",
         "enum_CUstreamBatchMemOpType_enum": "u32",
         "enum_CUstreamMemoryBarrier_flags_enum": "u32",
+        "enum_CUstreamAtomicReductionOpType_enum": "u32",
+        "enum_CUstreamAtomicReductionDataType_enum": "u32",
         "enum_CUoccupancy_flags_enum": "u32",
         "enum_CUstreamUpdateCaptureDependencies_flags_enum": "u32",
         "enum_CUasyncNotificationType_enum": "u32",
@@ -5499,6 +6090,8 @@ _cubind_raw.publish(
         "enum_CUsynchronizationPolicy_enum": "u32",
         "enum_CUclusterSchedulingPolicy_enum": "u32",
         "enum_CUlaunchMemSyncDomain_enum": "u32",
+        "enum_CUlaunchAttributePortableClusterMode_enum": "u32",
+        "enum_CUsharedMemoryMode_enum": "u32",
         "enum_CUlaunchAttributeID_enum": "u32",
         "enum_CUstreamCaptureStatus_enum": "u32",
         "enum_CUstreamCaptureMode_enum": "u32",
@@ -5506,11 +6099,10 @@ _cubind_raw.publish(
         "enum_CUdriverProcAddressQueryResult_enum": "u32",
         "enum_CUexecAffinityType_enum": "u32",
         "enum_CUcigDataType_enum": "u32",
+        "enum_CUstreamCigDataType_enum": "u32",
         "enum_CUlibraryOption_enum": "u32",
         "enum_cudaError_enum": "u32",
         "enum_CUdevice_P2PAttribute_enum": "u32",
-        "enum_CUatomicOperation_enum": "u32",
-        "enum_CUatomicOperationCapability_enum": "u32",
         "enum_CUresourceViewFormat_enum": "u32",
         "enum_CUtensorMapDataType_enum": "u32",
         "enum_CUtensorMapInterleave_enum": "u32",
@@ -5518,6 +6110,7 @@ _cubind_raw.publish(
         "enum_CUtensorMapL2promotion_enum": "u32",
         "enum_CUtensorMapFloatOOBfill_enum": "u32",
         "enum_CUtensorMapIm2ColWideMode_enum": "u32",
+        "enum_CUtensorMapAllocClass_enum": "u32",
         "enum_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum": "u32",
         "enum_CUexternalMemoryHandleType_enum": "u32",
         "enum_CUexternalSemaphoreHandleType_enum": "u32",
@@ -5539,7 +6132,7 @@ _cubind_raw.publish(
         "enum_CUmemcpySrcAccessOrder_enum": "u32",
         "enum_CUmemcpy3DOperandType_enum": "u32",
         "enum_CUgraphMem_attribute_enum": "u32",
-        "enum_CUgraphChildGraphNodeOwnership_enum": "u32",
+        "enum_CUgraphChildGraphNodeOwnership_enum": "i32",
         "enum_CUflushGPUDirectRDMAWritesOptions_enum": "u32",
         "enum_CUGPUDirectRDMAWritesOrdering_enum": "u32",
         "enum_CUflushGPUDirectRDMAWritesScope_enum": "u32",
@@ -5552,9 +6145,15 @@ _cubind_raw.publish(
         "enum_CUprocessState_enum": "u32",
         "enum_CUmoduleLoadingMode_enum": "u32",
         "enum_CUmemDecompressAlgorithm_enum": "u32",
+        "enum_CUcliqueType_enum": "u32",
+        "enum_CUlogicalEndpointIpcHandleType_enum": "u32",
+        "enum_CUlogicalEndpointType_enum": "u32",
+        "enum_CUlogicalEndpointFlag_enum": "u32",
+        "enum_CUfabricCpyOperandType_enum": "u32",
+        "enum_CUgraphRecaptureStatus_enum": "u32",
         "enum_CUfunctionLoadingState_enum": "u32",
         "enum_CUcoredumpSettings_enum": "u32",
-        "enum_CUCoredumpGenerationFlags": "u32",
+        "enum_CUCoredumpGenerationFlags": "i32",
         "enum_CUlogLevel_enum": "u32",
         "struct_CUuuid_st": "@Uuid",
         "struct_CUmemFabricHandle_st": "@MemFabricHandle",
@@ -5565,6 +6164,7 @@ _cubind_raw.publish(
         "struct_CUstreamMemOpWriteValueParams_st": "@StreamMemOpWriteValueParams",
         "struct_CUstreamMemOpFlushRemoteWritesParams_st": "@StreamMemOpFlushRemoteWritesParams",
         "struct_CUstreamMemOpMemoryBarrierParams_st": "@StreamMemOpMemoryBarrierParams",
+        "struct_CUstreamMemOpAtomicReductionParams_st": "@StreamMemOpAtomicReductionParamsSt",
         "struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st": "@BatchMemOpNodeParams",
         "struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st": "@BatchMemOpNodeParamsV2",
         "struct_CUasyncNotificationInfo_st": "@AsyncNotificationInfo",
@@ -5588,6 +6188,8 @@ _cubind_raw.publish(
         "struct_CUexecAffinityParam_st": "@ExecAffinityParam",
         "struct_CUctxCigParam_st": "@CtxCigParam",
         "struct_CUctxCreateParams_st": "@CtxCreateParams",
+        "struct_CUstreamCigParam_st": "@StreamCigParam",
+        "struct_CUstreamCigCaptureParams_st": "@StreamCigCaptureParams",
         "struct_CUlibraryHostUniversalFunctionAndDataTable_st": "@LibraryHostUniversalFunctionAndDataTable",
         "struct_CUDA_MEMCPY2D_st": "@Memcpy2D",
         "struct_CUDA_MEMCPY3D_st": "@Memcpy3D",
@@ -5632,14 +6234,26 @@ _cubind_raw.publish(
         "struct_CUDA_CHILD_GRAPH_NODE_PARAMS_st": "@ChildGraphNodeParams",
         "struct_CUDA_EVENT_RECORD_NODE_PARAMS_st": "@EventRecordNodeParams",
         "struct_CUDA_EVENT_WAIT_NODE_PARAMS_st": "@EventWaitNodeParams",
+        "struct_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st": "@MemcpyBatchNodeParamsV1",
+        "struct_CUDA_FABRIC_COPY_BATCH_OP_st": "@FabricCopyBatchOp",
+        "struct_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st": "@FabricCpyBatchNodeParamsV1",
         "struct_CUgraphNodeParams_st": "@GraphNodeParams",
+        "struct_CUcheckpointCustomStoragePerDeviceData_st": "@CheckpointCustomStoragePerDeviceData",
+        "struct_CUcheckpointCustomStorageInfo_st": "@CheckpointCustomStorageInfo",
         "struct_CUcheckpointLockArgs_st": "@CheckpointLockArgs",
         "struct_CUcheckpointCheckpointArgs_st": "@CheckpointCheckpointArgs",
         "struct_CUcheckpointGpuPair_st": "@CheckpointGpuPair",
         "struct_CUcheckpointRestoreArgs_st": "@CheckpointRestoreArgs",
         "struct_CUcheckpointUnlockArgs_st": "@CheckpointUnlockArgs",
         "struct_CUmemDecompressParams_st": "@MemDecompressParams",
+        "struct_CUcliqueInfo_st": "@CliqueInfo",
+        "struct_CUlogicalEndpointFabricHandle_st": "@LogicalEndpointFabricHandle",
+        "struct_CUlogicalEndpointProp_struct": "@LogicalEndpointProp",
+        "struct_CUfabricCpyOperand_st": "@FabricCpyOperand",
         "struct_CUdevSmResource_st": "@DevSmResource",
+        "struct_CUdevWorkqueueConfigResource_st": "@DevWorkqueueConfigResource",
+        "struct_CUdevWorkqueueResource_st": "@DevWorkqueueResource",
+        "struct_CU_DEV_SM_RESOURCE_GROUP_PARAMS_st": "@DevSmResourceGroupParams",
         "struct_CUdevResource_st": "@DevResource",
     },
     destroyers={

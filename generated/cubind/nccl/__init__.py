@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from ._functions import _library as _library
     from ._functions.communicators import *  # noqa: F403
     from ._functions.collectives import *  # noqa: F403
+    from ._functions.parameters import *  # noqa: F403
     from ._objects import Comm as Comm
     from ._objects import Window as Window
+    from ._objects import ParamHandle as ParamHandle
     from ._objects import mem_free as mem_free
     from ._objects import comm_destroy as comm_destroy
     from ._objects import _release_ncclMemFree as _release_ncclMemFree
@@ -23,29 +25,43 @@ if TYPE_CHECKING:
     from ._nccl_groups import group_start as group_start
     from ._nccl_groups import group_end as group_end
     from ._nccl_groups import group_simulate_end as group_simulate_end
+    from ._types import CollConfig as CollConfig
+    from ._types import CommMemStat as CommMemStat
     from ._types import Config as Config
+    from ._types import ConfigExt as ConfigExt
+    from ._types import ConfigExtKey as ConfigExtKey
+    from ._types import ConfigExtVal as ConfigExtVal
     from ._types import DataType as DataType
+    from ._types import EncryptionConfig as EncryptionConfig
+    from ._types import EncryptionMode as EncryptionMode
+    from ._types import HostCftMode as HostCftMode
+    from ._types import NvlsHostMode as NvlsHostMode
     from ._types import RedOp as RedOp
     from ._types import ScalarResidence as ScalarResidence
     from ._types import SimInfo as SimInfo
     from ._types import Status as Status
     from ._types import Stream as Stream
     from ._types import UniqueId as UniqueId
+    from ._types import WaitSignalDesc as WaitSignalDesc
     from ._types import _RedOpDummy as _RedOpDummy
 
 MAJOR = 2
-MINOR = 28
-PATCH = 9
+MINOR = 32
+PATCH = 7
 SUFFIX = ""
-VERSION_CODE = 22809
+VERSION_CODE = 23207
 COMM_NULL = 0
 UNIQUE_ID_BYTES = 128
 CONFIG_UNDEF_INT = -2147483648
 CONFIG_UNDEF_PTR = 0
 SPLIT_NOCOLOR = -1
 UNDEF_FLOAT = -1.0
+API_MAGIC = 3405692655
 WIN_DEFAULT = 0
 WIN_COLL_SYMMETRIC = 1
+WIN_STRICT_ORDERING = 2
+WIN_GIN_ONLY = 4
+WIN_CFT_COUNTED = 8
 WIN_REQUIRED_ALIGNMENT = 4096
 CTA_POLICY_DEFAULT = 0
 CTA_POLICY_EFFICIENCY = 1
@@ -53,6 +69,7 @@ CTA_POLICY_ZERO = 2
 SHRINK_DEFAULT = 0
 SHRINK_ABORT = 1
 REVOKE_DEFAULT = 0
+SUSPEND_MEM = 1
 
 _DTYPE: dict[object, str] = {
     0: "int8",  # ncclInt8
@@ -93,20 +110,26 @@ _publish(
             "comm_revoke",
             "comm_split",
             "comm_shrink",
+            "comm_get_unique_id",
+            "comm_grow",
             "comm_init_rank_scalable",
             "get_error_string",
             "get_last_error",
-            "reset_debug_init",
             "comm_get_async_error",
             "comm_count",
             "comm_cu_device",
             "comm_user_rank",
             "comm_register",
             "comm_deregister",
+            "comm_suspend",
+            "comm_resume",
+            "comm_mem_stats",
             "comm_window_register",
             "comm_window_deregister",
+            "win_get_user_ptr",
             "red_op_create_pre_mul_sum",
             "red_op_destroy",
+            "set_encryption",
         ),
         "_functions.collectives": (
             "reduce",
@@ -118,12 +141,40 @@ _publish(
             "all_to_all",
             "gather",
             "scatter",
+            "all_reduce_config",
+            "broadcast_config",
+            "reduce_config",
+            "all_gather_config",
+            "reduce_scatter_config",
+            "all_to_all_config",
+            "gather_config",
+            "scatter_config",
             "send",
             "recv",
+            "put_signal",
+            "signal",
+            "wait_signal",
+        ),
+        "_functions.parameters": (
+            "param_bind",
+            "param_get_i8",
+            "param_get_i16",
+            "param_get_i32",
+            "param_get_i64",
+            "param_get_u8",
+            "param_get_u16",
+            "param_get_u32",
+            "param_get_u64",
+            "param_get_str",
+            "param_get",
+            "param_get_parameter",
+            "param_get_all_parameter_keys",
+            "param_dump_all",
         ),
         "_objects": (
             "Comm",
             "Window",
+            "ParamHandle",
             "mem_free",
             "comm_destroy",
             "_release_ncclMemFree",

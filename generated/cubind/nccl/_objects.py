@@ -78,6 +78,8 @@ class Comm(_nccl_groups.CommBase, gpu.InContext, gpu.Synchronizing):
     revoke = _methods.comm_revoke
     split = _methods.comm_split
     shrink = _methods.comm_shrink
+    get_unique_id = _methods.comm_get_unique_id
+    grow = _methods.comm_grow
     get_last_error = _methods.get_last_error
     get_async_error = _methods.comm_get_async_error
     count = _methods.comm_count
@@ -85,11 +87,32 @@ class Comm(_nccl_groups.CommBase, gpu.InContext, gpu.Synchronizing):
     user_rank = _methods.comm_user_rank
     register = _methods.comm_register
     deregister = _methods.comm_deregister
+    suspend = _methods.comm_suspend
+    resume = _methods.comm_resume
+    mem_stats = _methods.comm_mem_stats
     window_register = _methods.comm_window_register
     window_deregister = _methods.comm_window_deregister
+    win_get_user_ptr = _methods.win_get_user_ptr
 
 
 class Window(call.Object):
     """C's `ncclWindow_t`."""
 
     _tag = "struct ncclWindow_vidmem"
+
+
+class ParamHandle(call.Object):
+    """C's `ncclParamHandle_t`."""
+
+    _tag = "struct ncclParamHandle"
+
+    get_i8 = _methods.param_get_i8
+    get_i16 = _methods.param_get_i16
+    get_i32 = _methods.param_get_i32
+    get_i64 = _methods.param_get_i64
+    get_u8 = _methods.param_get_u8
+    get_u16 = _methods.param_get_u16
+    get_u32 = _methods.param_get_u32
+    get_u64 = _methods.param_get_u64
+    get_str = _methods.param_get_str
+    get = _methods.param_get

@@ -19,7 +19,27 @@ class Status(_hints.Enum):
     INVALID_USAGE = 5
     REMOTE_ERROR = 6
     IN_PROGRESS = 7
-    NUM_RESULTS = 8
+    TIMEOUT = 8
+    NUM_RESULTS = 9
+
+class HostCftMode(_hints.Enum):
+    DEFAULT = -2147483648
+    ENABLE = 1
+    DISABLE = 2
+    FALLBACK = 3
+
+class NvlsHostMode(_hints.Enum):
+    DEFAULT = -2147483648
+    ENABLE = 0
+    DISABLE_TRANSPORT = 1
+    DISABLE_SYMMETRIC_MULTIMEM = 2
+    DISABLE = 2147483647
+
+class CommMemStat(_hints.Enum):
+    GPU_MEM_SUSPEND = 0
+    GPU_MEM_SUSPENDED = 1
+    GPU_MEM_PERSIST = 2
+    GPU_MEM_TOTAL = 3
 
 class _RedOpDummy(_hints.Enum):
     NUM_OPS_DUMMY = 5
@@ -57,6 +77,10 @@ class ScalarResidence(_hints.Enum):
     DEVICE = 0
     HOST_IMMEDIATE = 1
 
+class EncryptionMode(_hints.Enum):
+    NONE = 0
+    PSK = 1
+
 class UniqueId(_hints.Record):
     internal: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
     def __init__(_cubind_self, /, internal: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
@@ -79,6 +103,15 @@ class Config(_hints.Record):
     nvlsCTAs: _hints.FieldOf[int, int]
     nChannelsPerNetPeer: _hints.FieldOf[int, int]
     nvlinkCentricSched: _hints.FieldOf[int, int]
+    graphUsageMode: _hints.FieldOf[int, int]
+    numRmaCtx: _hints.FieldOf[int, int]
+    maxP2pPeers: _hints.FieldOf[int, int]
+    graphStreamOrdering: _hints.FieldOf[int, int]
+    launchOrderImplicit: _hints.FieldOf[int, int]
+    numRmaSig: _hints.FieldOf[int, int]
+    rmaEagerInit: _hints.FieldOf[int, int]
+    hostCftMode: _hints.FieldOf[int, int]
+    nvlsHostMode: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
@@ -99,6 +132,59 @@ class Config(_hints.Record):
         nvlsCTAs: int = ...,
         nChannelsPerNetPeer: int = ...,
         nvlinkCentricSched: int = ...,
+        graphUsageMode: int = ...,
+        numRmaCtx: int = ...,
+        maxP2pPeers: int = ...,
+        graphStreamOrdering: int = ...,
+        launchOrderImplicit: int = ...,
+        numRmaSig: int = ...,
+        rmaEagerInit: int = ...,
+        hostCftMode: int = ...,
+        nvlsHostMode: int = ...,
+    ) -> None: ...
+
+class ConfigExt(_hints.Record):
+    next: _hints.FieldOf[_hints.Any, _hints.Any]
+    key: _hints.FieldOf[ConfigExtKey, ConfigExtKey | _hints.Fields]
+    val: _hints.FieldOf[ConfigExtVal, ConfigExtVal | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        next: _hints.Any = ...,
+        key: ConfigExtKey | _hints.Fields = ...,
+        val: ConfigExtVal | _hints.Fields = ...,
+    ) -> None: ...
+
+class CollConfig(_hints.Record):
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    magic: _hints.FieldOf[int, int]
+    version: _hints.FieldOf[int, int]
+    ext: _hints.FieldOf[_hints.Any, _hints.Any]
+    minCTAs: _hints.FieldOf[int, int]
+    maxCTAs: _hints.FieldOf[int, int]
+    nvlsCTAs: _hints.FieldOf[int, int]
+    cgaClusterSize: _hints.FieldOf[int, int]
+    algSelection: _hints.FieldOf[_builtins.bytes | None, _builtins.str | _hints.Address]
+    forceAlgSelection: _hints.FieldOf[int, int]
+    CTAPolicy: _hints.FieldOf[int, int]
+    userProfilerTag: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    launchCompletionEvent: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        magic: int = ...,
+        version: int = ...,
+        ext: _hints.Any = ...,
+        minCTAs: int = ...,
+        maxCTAs: int = ...,
+        nvlsCTAs: int = ...,
+        cgaClusterSize: int = ...,
+        algSelection: _builtins.str | _hints.Address = ...,
+        forceAlgSelection: int = ...,
+        CTAPolicy: int = ...,
+        userProfilerTag: _hints.Address | _hints.DeviceArray = ...,
+        launchCompletionEvent: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class SimInfo(_hints.Record):
@@ -113,4 +199,46 @@ class SimInfo(_hints.Record):
         magic: int = ...,
         version: int = ...,
         estimatedTime: float = ...,
+    ) -> None: ...
+
+class WaitSignalDesc(_hints.Record):
+    opCnt: _hints.FieldOf[int, int]
+    peer: _hints.FieldOf[int, int]
+    sigIdx: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, opCnt: int = ..., peer: int = ..., sigIdx: int = ..., ctx: int = ...
+    ) -> None: ...
+
+class EncryptionConfig(_hints.Record):
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    magic: _hints.FieldOf[int, int]
+    version: _hints.FieldOf[int, int]
+    mode: _hints.FieldOf[int, int]
+    psk: _hints.FieldOf[_builtins.bytes | None, _builtins.str | _hints.Address]
+    def __init__(
+        _cubind_self,
+        /,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        magic: int = ...,
+        version: int = ...,
+        mode: int = ...,
+        psk: _builtins.str | _hints.Address = ...,
+    ) -> None: ...
+
+class ConfigExtKey(_hints.Record):
+    vendorId: _hints.FieldOf[int, int]
+    optionId: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, vendorId: int = ..., optionId: int = ...) -> None: ...
+
+class ConfigExtVal(_hints.Record):
+    i: _hints.FieldOf[int, int]
+    s: _hints.FieldOf[_builtins.bytes | None, _builtins.str | _hints.Address]
+    raw: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        i: int = ...,
+        s: _builtins.str | _hints.Address = ...,
+        raw: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...

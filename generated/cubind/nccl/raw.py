@@ -17,18 +17,47 @@ if TYPE_CHECKING:
 
     size_t = _cubind_ctypes.c_uint64
     cudaStream_t = _cubind_ctypes.c_void_p
+    cudaEvent_t = _cubind_ctypes.c_void_p
+    __int8_t = _cubind_ctypes.c_int8
+    __uint8_t = _cubind_ctypes.c_uint8
+    __int16_t = _cubind_ctypes.c_int16
+    __uint16_t = _cubind_ctypes.c_uint16
+    __int32_t = _cubind_ctypes.c_int32
+    __uint32_t = _cubind_ctypes.c_uint32
+    __int64_t = _cubind_ctypes.c_int64
+    __uint64_t = _cubind_ctypes.c_uint64
+    int8_t = _cubind_ctypes.c_int8
+    int16_t = _cubind_ctypes.c_int16
+    int32_t = _cubind_ctypes.c_int32
+    int64_t = _cubind_ctypes.c_int64
+    uint8_t = _cubind_ctypes.c_uint8
+    uint16_t = _cubind_ctypes.c_uint16
+    uint32_t = _cubind_ctypes.c_uint32
+    uint64_t = _cubind_ctypes.c_uint64
     ncclComm_t = _cubind_ctypes.c_void_p
     ncclWindow_t = _cubind_ctypes.c_void_p
     ncclUniqueId = _cubind_types.UniqueId
     ncclResult_t = _cubind_ctypes.c_uint32
+    ncclHostCftMode_t = _cubind_ctypes.c_int32
+    ncclNvlsHostMode_t = _cubind_ctypes.c_int32
     ncclConfig_t = _cubind_types.Config
+    ncclConfigExt_t = _cubind_types.ConfigExt
+    ncclCollConfig_t = _cubind_types.CollConfig
     ncclSimInfo_t = _cubind_types.SimInfo
+    ncclCommMemStat_t = _cubind_ctypes.c_uint32
     ncclRedOp_dummy_t = _cubind_ctypes.c_uint32
     ncclRedOp_t = _cubind_ctypes.c_uint32
     ncclDataType_t = _cubind_ctypes.c_uint32
     ncclScalarResidence_t = _cubind_ctypes.c_uint32
-    struct_ncclConfig_v22800 = _cubind_types.Config
+    ncclWaitSignalDesc_t = _cubind_types.WaitSignalDesc
+    ncclEncryptionMode_t = _cubind_ctypes.c_uint32
+    ncclEncryptionConfig_t = _cubind_types.EncryptionConfig
+    ncclParamHandle_t = _cubind_ctypes.c_void_p
+    struct_ncclConfig_v23100 = _cubind_types.Config
+    struct_ncclConfigExt = _cubind_types.ConfigExt
+    struct_ncclCollConfig_v23200 = _cubind_types.CollConfig
     struct_ncclSimInfo_v22200 = _cubind_types.SimInfo
+    struct_ncclEncryptionConfig_v23200 = _cubind_types.EncryptionConfig
 
 ncclSuccess = 0
 ncclUnhandledCudaError = 1
@@ -38,7 +67,21 @@ ncclInvalidArgument = 4
 ncclInvalidUsage = 5
 ncclRemoteError = 6
 ncclInProgress = 7
-ncclNumResults = 8
+ncclTimeout = 8
+ncclNumResults = 9
+ncclHostCftDefault = -2147483648
+ncclHostCftEnable = 1
+ncclHostCftDisable = 2
+ncclHostCftFallback = 3
+ncclNvlsHostModeDefault = -2147483648
+ncclNvlsHostModeEnable = 0
+ncclNvlsHostModeDisableTransport = 1
+ncclNvlsHostModeDisableSymmetricMultimem = 2
+ncclNvlsHostModeDisable = 2147483647
+ncclStatGpuMemSuspend = 0
+ncclStatGpuMemSuspended = 1
+ncclStatGpuMemPersist = 2
+ncclStatGpuMemTotal = 3
 ncclNumOps_dummy = 5
 ncclSum = 0
 ncclProd = 1
@@ -67,19 +110,25 @@ ncclFloat8e5m2 = 11
 ncclNumTypes = 12
 ncclScalarDevice = 0
 ncclScalarHostImmediate = 1
+NCCL_ENCRYPTION_MODE_NONE = 0
+NCCL_ENCRYPTION_MODE_PSK = 1
 NCCL_MAJOR = 2
-NCCL_MINOR = 28
-NCCL_PATCH = 9
+NCCL_MINOR = 32
+NCCL_PATCH = 7
 NCCL_SUFFIX = ""
-NCCL_VERSION_CODE = 22809
+NCCL_VERSION_CODE = 23207
 NCCL_COMM_NULL = 0
 NCCL_UNIQUE_ID_BYTES = 128
 NCCL_CONFIG_UNDEF_INT = -2147483648
 NCCL_CONFIG_UNDEF_PTR = 0
 NCCL_SPLIT_NOCOLOR = -1
 NCCL_UNDEF_FLOAT = -1.0
+NCCL_API_MAGIC = 3405692655
 NCCL_WIN_DEFAULT = 0
 NCCL_WIN_COLL_SYMMETRIC = 1
+NCCL_WIN_STRICT_ORDERING = 2
+NCCL_WIN_GIN_ONLY = 4
+NCCL_WIN_CFT_COUNTED = 8
 NCCL_WIN_REQUIRED_ALIGNMENT = 4096
 NCCL_CTA_POLICY_DEFAULT = 0
 NCCL_CTA_POLICY_EFFICIENCY = 1
@@ -87,6 +136,7 @@ NCCL_CTA_POLICY_ZERO = 2
 NCCL_SHRINK_DEFAULT = 0
 NCCL_SHRINK_ABORT = 1
 NCCL_REVOKE_DEFAULT = 0
+NCCL_SUSPEND_MEM = 1
 
 
 @_cubind_raw.function("(*ptr,u64)@Status")
@@ -283,6 +333,46 @@ def pncclCommShrink(
     """
 
 
+@_cubind_raw.function("(ptr,*@UniqueId)@Status")
+def ncclCommGetUniqueId(comm: _hints.Any, uniqueId: _hints.Any, /) -> int:
+    """`ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *uniqueId)`"""
+
+
+@_cubind_raw.function("(ptr,*@UniqueId)@Status")
+def pncclCommGetUniqueId(comm: _hints.Any, uniqueId: _hints.Any, /) -> int:
+    """`ncclResult_t pncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *uniqueId)`"""
+
+
+@_cubind_raw.function("(ptr,i32,*@UniqueId,i32,*ptr,*@Config)@Status")
+def ncclCommGrow(
+    comm: _hints.Any,
+    nRanks: _hints.RawInt,
+    uniqueId: _hints.Any,
+    rank: _hints.RawInt,
+    newcomm: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId,
+    int rank, ncclComm_t *newcomm, ncclConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,i32,*@UniqueId,i32,*ptr,*@Config)@Status")
+def pncclCommGrow(
+    comm: _hints.Any,
+    nRanks: _hints.RawInt,
+    uniqueId: _hints.Any,
+    rank: _hints.RawInt,
+    newcomm: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId,
+    int rank, ncclComm_t *newcomm, ncclConfig_t *config)`
+    """
+
+
 @_cubind_raw.function("(*ptr,i32,i32,i32,*@UniqueId,*@Config)@Status")
 def ncclCommInitRankScalable(
     newcomm: _hints.Any,
@@ -331,18 +421,6 @@ def ncclGetLastError(comm: _hints.Any, /) -> _hints.Any:
 @_cubind_raw.function("(ptr)str")
 def pncclGetLastError(comm: _hints.Any, /) -> _hints.Any:
     """`const char *pncclGetLastError(ncclComm_t comm)`"""
-
-
-@_cubind_raw.function("(...)void")
-@_cubind.deprecated("ncclResetDebugInit is deprecated")
-def ncclResetDebugInit(*rest: _hints.Any) -> None:
-    """`void ncclResetDebugInit(...)`"""
-
-
-@_cubind_raw.function("(...)void")
-@_cubind.deprecated("pncclResetDebugInit is deprecated")
-def pncclResetDebugInit(*rest: _hints.Any) -> None:
-    """`void pncclResetDebugInit(...)`"""
 
 
 @_cubind_raw.function("(ptr,*@Status)@Status")
@@ -411,6 +489,40 @@ def pncclCommDeregister(comm: _hints.Any, handle: _hints.Any, /) -> int:
     """`ncclResult_t pncclCommDeregister(ncclComm_t comm, void *handle)`"""
 
 
+@_cubind_raw.function("(ptr,i32)@Status")
+def ncclCommSuspend(comm: _hints.Any, flags: _hints.RawInt, /) -> int:
+    """`ncclResult_t ncclCommSuspend(ncclComm_t comm, int flags)`"""
+
+
+@_cubind_raw.function("(ptr,i32)@Status")
+def pncclCommSuspend(comm: _hints.Any, flags: _hints.RawInt, /) -> int:
+    """`ncclResult_t pncclCommSuspend(ncclComm_t comm, int flags)`"""
+
+
+@_cubind_raw.function("(ptr)@Status")
+def ncclCommResume(comm: _hints.Any, /) -> int:
+    """`ncclResult_t ncclCommResume(ncclComm_t comm)`"""
+
+
+@_cubind_raw.function("(ptr)@Status")
+def pncclCommResume(comm: _hints.Any, /) -> int:
+    """`ncclResult_t pncclCommResume(ncclComm_t comm)`"""
+
+
+@_cubind_raw.function("(ptr,@CommMemStat,*u64)@Status")
+def ncclCommMemStats(comm: _hints.Any, stat: _hints.RawInt, value: _hints.Any, /) -> int:
+    """`ncclResult_t ncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t stat,
+    uint64_t *value)`
+    """
+
+
+@_cubind_raw.function("(ptr,@CommMemStat,*u64)@Status")
+def pncclCommMemStats(comm: _hints.Any, stat: _hints.RawInt, value: _hints.Any, /) -> int:
+    """`ncclResult_t pncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t stat,
+    uint64_t *value)`
+    """
+
+
 @_cubind_raw.function("(ptr,ptr,u64,*ptr,i32)@Status")
 def ncclCommWindowRegister(
     comm: _hints.Any,
@@ -447,6 +559,16 @@ def ncclCommWindowDeregister(comm: _hints.Any, win: _hints.Any, /) -> int:
 @_cubind_raw.function("(ptr,ptr)@Status")
 def pncclCommWindowDeregister(comm: _hints.Any, win: _hints.Any, /) -> int:
     """`ncclResult_t pncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win)`"""
+
+
+@_cubind_raw.function("(ptr,ptr,*ptr)@Status")
+def ncclWinGetUserPtr(comm: _hints.Any, win: _hints.Any, outUserPtr: _hints.Any, /) -> int:
+    """`ncclResult_t ncclWinGetUserPtr(ncclComm_t comm, ncclWindow_t win, void **outUserPtr)`"""
+
+
+@_cubind_raw.function("(ptr,ptr,*ptr)@Status")
+def pncclWinGetUserPtr(comm: _hints.Any, win: _hints.Any, outUserPtr: _hints.Any, /) -> int:
+    """`ncclResult_t pncclWinGetUserPtr(ncclComm_t comm, ncclWindow_t win, void **outUserPtr)`"""
 
 
 @_cubind_raw.function("(*@RedOp,ptr,@DataType,@ScalarResidence,ptr)@Status")
@@ -773,6 +895,292 @@ def pncclScatter(
     """
 
 
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,ptr,ptr,*@CollConfig)@Status")
+def ncclAllReduceConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclAllReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,ptr,ptr,*@CollConfig)@Status")
+def pncclAllReduceConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclAllReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def ncclBroadcastConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclBroadcastConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def pncclBroadcastConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclBroadcastConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,i32,ptr,ptr,*@CollConfig)@Status")
+def ncclReduceConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,i32,ptr,ptr,*@CollConfig)@Status")
+def pncclReduceConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,ptr,ptr,*@CollConfig)@Status")
+def ncclAllGatherConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    sendcount: _hints.RawInt,
+    datatype: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclAllGatherConfig(const void *sendbuff, void *recvbuff,
+    size_t sendcount, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,ptr,ptr,*@CollConfig)@Status")
+def pncclAllGatherConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    sendcount: _hints.RawInt,
+    datatype: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclAllGatherConfig(const void *sendbuff, void *recvbuff,
+    size_t sendcount, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,ptr,ptr,*@CollConfig)@Status")
+def ncclReduceScatterConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    recvcount: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclReduceScatterConfig(const void *sendbuff, void *recvbuff,
+    size_t recvcount, ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+    cudaStream_t stream, const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,@RedOp,ptr,ptr,*@CollConfig)@Status")
+def pncclReduceScatterConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    recvcount: _hints.RawInt,
+    datatype: _hints.RawInt,
+    op: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclReduceScatterConfig(const void *sendbuff, void *recvbuff,
+    size_t recvcount, ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+    cudaStream_t stream, const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,ptr,ptr,*@CollConfig)@Status")
+def ncclAlltoAllConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclAlltoAllConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,ptr,ptr,*@CollConfig)@Status")
+def pncclAlltoAllConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclAlltoAllConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def ncclGatherConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclGatherConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def pncclGatherConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclGatherConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def ncclScatterConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclScatterConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr,u64,@DataType,i32,ptr,ptr,*@CollConfig)@Status")
+def pncclScatterConfig(
+    sendbuff: _hints.Any,
+    recvbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    root: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    config: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclScatterConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+    """
+
+
 @_cubind_raw.function("(ptr,u64,@DataType,i32,ptr,ptr)@Status")
 def ncclSend(
     sendbuff: _hints.Any,
@@ -833,6 +1241,96 @@ def ncclRecv(
     """
 
 
+@_cubind_raw.function("(ptr,u64,@DataType,i32,ptr,u64,i32,i32,u32,ptr,ptr)@Status")
+def ncclPutSignal(
+    localbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    peer: _hints.RawInt,
+    peerWin: _hints.Any,
+    peerWinOffset: _hints.RawInt,
+    sigIdx: _hints.RawInt,
+    ctx: _hints.RawInt,
+    flags: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclPutSignal(const void *localbuff, size_t count,
+    ncclDataType_t datatype, int peer, ncclWindow_t peerWin, size_t peerWinOffset,
+    int sigIdx, int ctx, unsigned int flags, ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(ptr,u64,@DataType,i32,ptr,u64,i32,i32,u32,ptr,ptr)@Status")
+def pncclPutSignal(
+    localbuff: _hints.Any,
+    count: _hints.RawInt,
+    datatype: _hints.RawInt,
+    peer: _hints.RawInt,
+    peerWin: _hints.Any,
+    peerWinOffset: _hints.RawInt,
+    sigIdx: _hints.RawInt,
+    ctx: _hints.RawInt,
+    flags: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclPutSignal(const void *localbuff, size_t count,
+    ncclDataType_t datatype, int peer, ncclWindow_t peerWin, size_t peerWinOffset,
+    int sigIdx, int ctx, unsigned int flags, ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(i32,i32,i32,u32,ptr,ptr)@Status")
+def ncclSignal(
+    peer: _hints.RawInt,
+    sigIdx: _hints.RawInt,
+    ctx: _hints.RawInt,
+    flags: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t ncclSignal(int peer, int sigIdx, int ctx, unsigned int flags,
+    ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(i32,i32,i32,u32,ptr,ptr)@Status")
+def pncclSignal(
+    peer: _hints.RawInt,
+    sigIdx: _hints.RawInt,
+    ctx: _hints.RawInt,
+    flags: _hints.RawInt,
+    comm: _hints.Any,
+    stream: _hints.Any,
+    /,
+) -> int:
+    """`ncclResult_t pncclSignal(int peer, int sigIdx, int ctx, unsigned int flags,
+    ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(i32,*@WaitSignalDesc,ptr,ptr)@Status")
+def ncclWaitSignal(
+    nDesc: _hints.RawInt, signalDescs: _hints.Any, comm: _hints.Any, stream: _hints.Any, /
+) -> int:
+    """`ncclResult_t ncclWaitSignal(int nDesc, ncclWaitSignalDesc_t *signalDescs,
+    ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(i32,*@WaitSignalDesc,ptr,ptr)@Status")
+def pncclWaitSignal(
+    nDesc: _hints.RawInt, signalDescs: _hints.Any, comm: _hints.Any, stream: _hints.Any, /
+) -> int:
+    """`ncclResult_t pncclWaitSignal(int nDesc, ncclWaitSignalDesc_t *signalDescs,
+    ncclComm_t comm, cudaStream_t stream)`
+    """
+
+
 @_cubind_raw.function("(...)@Status")
 def ncclGroupStart(*rest: _hints.Any) -> int:
     """`ncclResult_t ncclGroupStart(...)`"""
@@ -863,22 +1361,203 @@ def pncclGroupSimulateEnd(simInfo: _hints.Any, /) -> int:
     """`ncclResult_t pncclGroupSimulateEnd(ncclSimInfo_t *simInfo)`"""
 
 
+@_cubind_raw.function("(*@EncryptionConfig)@Status")
+def ncclSetEncryption(config: _hints.Any, /) -> int:
+    """`ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t *config)`"""
+
+
+@_cubind_raw.function("(*@EncryptionConfig)@Status")
+def pncclSetEncryption(config: _hints.Any, /) -> int:
+    """`ncclResult_t pncclSetEncryption(const ncclEncryptionConfig_t *config)`"""
+
+
+@_cubind_raw.function("(*ptr,str)@Status")
+def ncclParamBind(out: _hints.Any, key: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamBind(ncclParamHandle_t *out, const char *key)`"""
+
+
+@_cubind_raw.function("(*ptr,str)@Status")
+def pncclParamBind(out: _hints.Any, key: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamBind(ncclParamHandle_t *out, const char *key)`"""
+
+
+@_cubind_raw.function("(ptr,*i8)@Status")
+def ncclParamGetI8(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetI8(ncclParamHandle_t h, int8_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i8)@Status")
+def pncclParamGetI8(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetI8(ncclParamHandle_t h, int8_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i16)@Status")
+def ncclParamGetI16(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetI16(ncclParamHandle_t h, int16_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i16)@Status")
+def pncclParamGetI16(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetI16(ncclParamHandle_t h, int16_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i32)@Status")
+def ncclParamGetI32(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetI32(ncclParamHandle_t h, int32_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i32)@Status")
+def pncclParamGetI32(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetI32(ncclParamHandle_t h, int32_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i64)@Status")
+def ncclParamGetI64(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetI64(ncclParamHandle_t h, int64_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*i64)@Status")
+def pncclParamGetI64(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetI64(ncclParamHandle_t h, int64_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u8)@Status")
+def ncclParamGetU8(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetU8(ncclParamHandle_t h, uint8_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u8)@Status")
+def pncclParamGetU8(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetU8(ncclParamHandle_t h, uint8_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u16)@Status")
+def ncclParamGetU16(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetU16(ncclParamHandle_t h, uint16_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u16)@Status")
+def pncclParamGetU16(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetU16(ncclParamHandle_t h, uint16_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def ncclParamGetU32(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetU32(ncclParamHandle_t h, uint32_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def pncclParamGetU32(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetU32(ncclParamHandle_t h, uint32_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def ncclParamGetU64(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetU64(ncclParamHandle_t h, uint64_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def pncclParamGetU64(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetU64(ncclParamHandle_t h, uint64_t *out)`"""
+
+
+@_cubind_raw.function("(ptr,*str)@Status")
+def ncclParamGetStr(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetStr(ncclParamHandle_t h, const char **out)`"""
+
+
+@_cubind_raw.function("(ptr,*str)@Status")
+def pncclParamGetStr(h: _hints.Any, out: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetStr(ncclParamHandle_t h, const char **out)`"""
+
+
+@_cubind_raw.function("(ptr,ptr,i32,*i32)@Status")
+def ncclParamGet(h: _hints.Any, out: _hints.Any, maxLen: _hints.RawInt, len: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGet(ncclParamHandle_t h, void *out, int maxLen, int *len)`"""
+
+
+@_cubind_raw.function("(ptr,ptr,i32,*i32)@Status")
+def pncclParamGet(h: _hints.Any, out: _hints.Any, maxLen: _hints.RawInt, len: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGet(ncclParamHandle_t h, void *out, int maxLen, int *len)`"""
+
+
+@_cubind_raw.function("(str,*str,*i32)@Status")
+def ncclParamGetParameter(key: _hints.Any, value: _hints.Any, valueLen: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetParameter(const char *key, const char **value, int *valueLen)`"""
+
+
+@_cubind_raw.function("(str,*str,*i32)@Status")
+def pncclParamGetParameter(key: _hints.Any, value: _hints.Any, valueLen: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetParameter(const char *key, const char **value,
+    int *valueLen)`
+    """
+
+
+@_cubind_raw.function("(**str,*i32)@Status")
+def ncclParamGetAllParameterKeys(table: _hints.Any, tableLen: _hints.Any, /) -> int:
+    """`ncclResult_t ncclParamGetAllParameterKeys(const char ***table, int *tableLen)`"""
+
+
+@_cubind_raw.function("(**str,*i32)@Status")
+def pncclParamGetAllParameterKeys(table: _hints.Any, tableLen: _hints.Any, /) -> int:
+    """`ncclResult_t pncclParamGetAllParameterKeys(const char ***table, int *tableLen)`"""
+
+
+@_cubind_raw.function("()void")
+def ncclParamDumpAll() -> None:
+    """`void ncclParamDumpAll(void)`"""
+
+
+@_cubind_raw.function("()void")
+def pncclParamDumpAll() -> None:
+    """`void pncclParamDumpAll(void)`"""
+
+
 _cubind_raw.publish(
     types={
         "size_t": "u64",
         "cudaStream_t": "ptr",
+        "cudaEvent_t": "ptr",
+        "__int8_t": "i8",
+        "__uint8_t": "u8",
+        "__int16_t": "i16",
+        "__uint16_t": "u16",
+        "__int32_t": "i32",
+        "__uint32_t": "u32",
+        "__int64_t": "i64",
+        "__uint64_t": "u64",
+        "int8_t": "i8",
+        "int16_t": "i16",
+        "int32_t": "i32",
+        "int64_t": "i64",
+        "uint8_t": "u8",
+        "uint16_t": "u16",
+        "uint32_t": "u32",
+        "uint64_t": "u64",
         "ncclComm_t": "ptr",
         "ncclWindow_t": "ptr",
         "ncclUniqueId": "@UniqueId",
         "ncclResult_t": "u32",
+        "ncclHostCftMode_t": "i32",
+        "ncclNvlsHostMode_t": "i32",
         "ncclConfig_t": "@Config",
+        "ncclConfigExt_t": "@ConfigExt",
+        "ncclCollConfig_t": "@CollConfig",
         "ncclSimInfo_t": "@SimInfo",
+        "ncclCommMemStat_t": "u32",
         "ncclRedOp_dummy_t": "u32",
         "ncclRedOp_t": "u32",
         "ncclDataType_t": "u32",
         "ncclScalarResidence_t": "u32",
-        "struct_ncclConfig_v22800": "@Config",
+        "ncclWaitSignalDesc_t": "@WaitSignalDesc",
+        "ncclEncryptionMode_t": "u32",
+        "ncclEncryptionConfig_t": "@EncryptionConfig",
+        "ncclParamHandle_t": "ptr",
+        "struct_ncclConfig_v23100": "@Config",
+        "struct_ncclConfigExt": "@ConfigExt",
+        "struct_ncclCollConfig_v23200": "@CollConfig",
         "struct_ncclSimInfo_v22200": "@SimInfo",
+        "struct_ncclEncryptionConfig_v23200": "@EncryptionConfig",
     },
     destroyers={
         "ncclMemFree": {"position": 0, "tag": "device memory", "always": True},

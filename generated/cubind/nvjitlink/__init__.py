@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._functions.nvjitlink import *  # noqa: F403
     from ._objects import Handle as Handle
     from ._objects import destroy as destroy
-    from ._objects import _release___nvJitLinkDestroy_13_0 as _release___nvJitLinkDestroy_13_0
+    from ._objects import _release___nvJitLinkDestroy_13_5 as _release___nvJitLinkDestroy_13_5
     from ._types import InputType as InputType
     from ._types import Status as Status
 
@@ -39,13 +39,15 @@ _publish(
             "get_linked_cubin",
             "get_linked_ptx_size",
             "get_linked_ptx",
+            "get_linked_ltoir_size",
+            "get_linked_ltoir",
             "get_error_log_size",
             "get_error_log",
             "get_info_log_size",
             "get_info_log",
             "version",
         ),
-        "_objects": ("Handle", "destroy", "_release___nvJitLinkDestroy_13_0"),
+        "_objects": ("Handle", "destroy", "_release___nvJitLinkDestroy_13_5"),
     },
     modules=["raw"],
     made=_types._tables.names,

@@ -13,17 +13,17 @@ from ._functions import _table
 from ._functions import _package as nvjitlink
 
 
-@_table("__nvJitLinkDestroy_13_0")
-def _release___nvJitLinkDestroy_13_0() -> call.Table:
+@_table("__nvJitLinkDestroy_13_5")
+def _release___nvJitLinkDestroy_13_5() -> call.Table:
     return call.release(indirect=True)
 
 
 def destroy(handle: nvjitlink.Handle) -> None:
-    """`nvJitLinkResult __nvJitLinkDestroy_13_0(nvJitLinkHandle *handle)`
+    """`nvJitLinkResult __nvJitLinkDestroy_13_5(nvJitLinkHandle *handle)`
 
     This is the same as `handle.close()`.
     """
-    call.destroy(handle, "handle", nvjitlink.Handle, _release___nvJitLinkDestroy_13_0)
+    call.destroy(handle, "handle", nvjitlink.Handle, _release___nvJitLinkDestroy_13_5)
 
 
 class Handle(call.Object):
@@ -43,6 +43,8 @@ class Handle(call.Object):
     get_linked_cubin = _methods.get_linked_cubin
     get_linked_ptx_size = _methods.get_linked_ptx_size
     get_linked_ptx = _methods.get_linked_ptx
+    get_linked_ltoir_size = _methods.get_linked_ltoir_size
+    get_linked_ltoir = _methods.get_linked_ltoir
     get_error_log_size = _methods.get_error_log_size
     get_error_log = _methods.get_error_log
     get_info_log_size = _methods.get_info_log_size

@@ -53,21 +53,21 @@ NVJITLINK_INPUT_ANY = 10
 
 
 @_cubind_raw.function("(*ptr,u32,*str)@Status")
-def __nvJitLinkCreate_13_0(
+def __nvJitLinkCreate_13_5(
     handle: _hints.Any, numOptions: _hints.RawInt, options: _hints.Any, /
 ) -> int:
-    """`nvJitLinkResult __nvJitLinkCreate_13_0(nvJitLinkHandle *handle, uint32_t numOptions,
+    """`nvJitLinkResult __nvJitLinkCreate_13_5(nvJitLinkHandle *handle, uint32_t numOptions,
     const char *const *options)`
     """
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def __nvJitLinkDestroy_13_0(handle: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkDestroy_13_0(nvJitLinkHandle *handle)`"""
+def __nvJitLinkDestroy_13_5(handle: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkDestroy_13_5(nvJitLinkHandle *handle)`"""
 
 
 @_cubind_raw.function("(ptr,@InputType,ptr,u64,str)@Status")
-def __nvJitLinkAddData_13_0(
+def __nvJitLinkAddData_13_5(
     handle: _hints.Any,
     inputType: _hints.RawInt,
     data: _hints.Any,
@@ -75,65 +75,77 @@ def __nvJitLinkAddData_13_0(
     name: _hints.Any,
     /,
 ) -> int:
-    """`nvJitLinkResult __nvJitLinkAddData_13_0(nvJitLinkHandle handle,
+    """`nvJitLinkResult __nvJitLinkAddData_13_5(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const void *data, size_t size, const char *name)`
     """
 
 
 @_cubind_raw.function("(ptr,@InputType,str)@Status")
-def __nvJitLinkAddFile_13_0(
+def __nvJitLinkAddFile_13_5(
     handle: _hints.Any, inputType: _hints.RawInt, fileName: _hints.Any, /
 ) -> int:
-    """`nvJitLinkResult __nvJitLinkAddFile_13_0(nvJitLinkHandle handle,
+    """`nvJitLinkResult __nvJitLinkAddFile_13_5(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const char *fileName)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def __nvJitLinkComplete_13_0(handle: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkComplete_13_0(nvJitLinkHandle handle)`"""
+def __nvJitLinkComplete_13_5(handle: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkComplete_13_5(nvJitLinkHandle handle)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def __nvJitLinkGetLinkedCubinSize_13_0(handle: _hints.Any, size: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedCubinSize_13_0(nvJitLinkHandle handle,
+def __nvJitLinkGetLinkedCubinSize_13_5(handle: _hints.Any, size: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedCubinSize_13_5(nvJitLinkHandle handle,
     size_t *size)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def __nvJitLinkGetLinkedCubin_13_0(handle: _hints.Any, cubin: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedCubin_13_0(nvJitLinkHandle handle, void *cubin)`"""
+def __nvJitLinkGetLinkedCubin_13_5(handle: _hints.Any, cubin: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedCubin_13_5(nvJitLinkHandle handle, void *cubin)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def __nvJitLinkGetLinkedPtxSize_13_0(handle: _hints.Any, size: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedPtxSize_13_0(nvJitLinkHandle handle, size_t *size)`"""
+def __nvJitLinkGetLinkedPtxSize_13_5(handle: _hints.Any, size: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedPtxSize_13_5(nvJitLinkHandle handle, size_t *size)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def __nvJitLinkGetLinkedPtx_13_0(handle: _hints.Any, ptx: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedPtx_13_0(nvJitLinkHandle handle, char *ptx)`"""
+def __nvJitLinkGetLinkedPtx_13_5(handle: _hints.Any, ptx: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedPtx_13_5(nvJitLinkHandle handle, char *ptx)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def __nvJitLinkGetErrorLogSize_13_0(handle: _hints.Any, size: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetErrorLogSize_13_0(nvJitLinkHandle handle, size_t *size)`"""
+def __nvJitLinkGetLinkedLTOIRSize_13_5(handle: _hints.Any, size: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedLTOIRSize_13_5(nvJitLinkHandle handle,
+    size_t *size)`
+    """
 
 
-@_cubind_raw.function("(ptr,*char)@Status")
-def __nvJitLinkGetErrorLog_13_0(handle: _hints.Any, log: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetErrorLog_13_0(nvJitLinkHandle handle, char *log)`"""
+@_cubind_raw.function("(ptr,ptr)@Status")
+def __nvJitLinkGetLinkedLTOIR_13_5(handle: _hints.Any, ltoir: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedLTOIR_13_5(nvJitLinkHandle handle, void *ltoir)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def __nvJitLinkGetInfoLogSize_13_0(handle: _hints.Any, size: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetInfoLogSize_13_0(nvJitLinkHandle handle, size_t *size)`"""
+def __nvJitLinkGetErrorLogSize_13_5(handle: _hints.Any, size: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetErrorLogSize_13_5(nvJitLinkHandle handle, size_t *size)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def __nvJitLinkGetInfoLog_13_0(handle: _hints.Any, log: _hints.Any, /) -> int:
-    """`nvJitLinkResult __nvJitLinkGetInfoLog_13_0(nvJitLinkHandle handle, char *log)`"""
+def __nvJitLinkGetErrorLog_13_5(handle: _hints.Any, log: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetErrorLog_13_5(nvJitLinkHandle handle, char *log)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def __nvJitLinkGetInfoLogSize_13_5(handle: _hints.Any, size: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetInfoLogSize_13_5(nvJitLinkHandle handle, size_t *size)`"""
+
+
+@_cubind_raw.function("(ptr,*char)@Status")
+def __nvJitLinkGetInfoLog_13_5(handle: _hints.Any, log: _hints.Any, /) -> int:
+    """`nvJitLinkResult __nvJitLinkGetInfoLog_13_5(nvJitLinkHandle handle, char *log)`"""
 
 
 @_cubind_raw.function("(*u32,*u32)@Status")
@@ -141,19 +153,21 @@ def nvJitLinkVersion(major: _hints.Any, minor: _hints.Any, /) -> int:
     """`nvJitLinkResult nvJitLinkVersion(unsigned int *major, unsigned int *minor)`"""
 
 
-nvJitLinkCreate = __nvJitLinkCreate_13_0
-nvJitLinkDestroy = __nvJitLinkDestroy_13_0
-nvJitLinkAddData = __nvJitLinkAddData_13_0
-nvJitLinkAddFile = __nvJitLinkAddFile_13_0
-nvJitLinkComplete = __nvJitLinkComplete_13_0
-nvJitLinkGetLinkedCubinSize = __nvJitLinkGetLinkedCubinSize_13_0
-nvJitLinkGetLinkedCubin = __nvJitLinkGetLinkedCubin_13_0
-nvJitLinkGetLinkedPtxSize = __nvJitLinkGetLinkedPtxSize_13_0
-nvJitLinkGetLinkedPtx = __nvJitLinkGetLinkedPtx_13_0
-nvJitLinkGetErrorLogSize = __nvJitLinkGetErrorLogSize_13_0
-nvJitLinkGetErrorLog = __nvJitLinkGetErrorLog_13_0
-nvJitLinkGetInfoLogSize = __nvJitLinkGetInfoLogSize_13_0
-nvJitLinkGetInfoLog = __nvJitLinkGetInfoLog_13_0
+nvJitLinkCreate = __nvJitLinkCreate_13_5
+nvJitLinkDestroy = __nvJitLinkDestroy_13_5
+nvJitLinkAddData = __nvJitLinkAddData_13_5
+nvJitLinkAddFile = __nvJitLinkAddFile_13_5
+nvJitLinkComplete = __nvJitLinkComplete_13_5
+nvJitLinkGetLinkedCubinSize = __nvJitLinkGetLinkedCubinSize_13_5
+nvJitLinkGetLinkedCubin = __nvJitLinkGetLinkedCubin_13_5
+nvJitLinkGetLinkedPtxSize = __nvJitLinkGetLinkedPtxSize_13_5
+nvJitLinkGetLinkedPtx = __nvJitLinkGetLinkedPtx_13_5
+nvJitLinkGetLinkedLTOIRSize = __nvJitLinkGetLinkedLTOIRSize_13_5
+nvJitLinkGetLinkedLTOIR = __nvJitLinkGetLinkedLTOIR_13_5
+nvJitLinkGetErrorLogSize = __nvJitLinkGetErrorLogSize_13_5
+nvJitLinkGetErrorLog = __nvJitLinkGetErrorLog_13_5
+nvJitLinkGetInfoLogSize = __nvJitLinkGetInfoLogSize_13_5
+nvJitLinkGetInfoLog = __nvJitLinkGetInfoLog_13_5
 _cubind_raw.publish(
     types={
         "size_t": "u64",
@@ -163,5 +177,5 @@ _cubind_raw.publish(
         "nvJitLinkInputType": "u32",
         "nvJitLinkHandle": "ptr",
     },
-    destroyers={"__nvJitLinkDestroy_13_0": {"position": 0, "tag": "device memory"}},
+    destroyers={"__nvJitLinkDestroy_13_5": {"position": 0, "tag": "device memory"}},
 )

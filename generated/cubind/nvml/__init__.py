@@ -29,13 +29,18 @@ if TYPE_CHECKING:
     from ._objects import _release_nvmlEventSetFree as _release_nvmlEventSetFree
     from ._objects import _release_nvmlGpmSampleFree as _release_nvmlGpmSampleFree
     from ._types import AccountingStats as AccountingStats
+    from ._types import AccountingStatsV2 as AccountingStatsV2
     from ._types import ActiveVgpuInstanceInfoV1 as ActiveVgpuInstanceInfoV1
+    from ._types import AdaptiveTgpModeInfoV1 as AdaptiveTgpModeInfoV1
     from ._types import BAR1Memory as BAR1Memory
+    from ._types import BBXTimeDataV1 as BBXTimeDataV1
     from ._types import BrandType as BrandType
     from ._types import BridgeChipHierarchy as BridgeChipHierarchy
     from ._types import BridgeChipInfo as BridgeChipInfo
     from ._types import BridgeChipType as BridgeChipType
     from ._types import C2CModeInfoV1 as C2CModeInfoV1
+    from ._types import CPERCursorV1 as CPERCursorV1
+    from ._types import CPERType as CPERType
     from ._types import ClkMonFaultInfo as ClkMonFaultInfo
     from ._types import ClkMonStatus as ClkMonStatus
     from ._types import ClockId as ClockId
@@ -62,6 +67,7 @@ if TYPE_CHECKING:
     from ._types import CoolerControl as CoolerControl
     from ._types import CoolerInfoV1 as CoolerInfoV1
     from ._types import CoolerTarget as CoolerTarget
+    from ._types import CoreRailMetrics as CoreRailMetrics
     from ._types import DetachGpuState as DetachGpuState
     from ._types import DeviceAddressingModeType as DeviceAddressingModeType
     from ._types import DeviceAddressingModeV1 as DeviceAddressingModeV1
@@ -74,6 +80,8 @@ if TYPE_CHECKING:
     from ._types import DeviceVgpuCapability as DeviceVgpuCapability
     from ._types import DramEncryptionInfoV1 as DramEncryptionInfoV1
     from ._types import DriverModel as DriverModel
+    from ._types import EccBankRemapperHistogramV1 as EccBankRemapperHistogramV1
+    from ._types import EccBankRemapperStatusV1 as EccBankRemapperStatusV1
     from ._types import EccCounterType as EccCounterType
     from ._types import EccErrorCounts as EccErrorCounts
     from ._types import EccSramErrorStatusV1 as EccSramErrorStatusV1
@@ -85,6 +93,14 @@ if TYPE_CHECKING:
     from ._types import EncoderSessionInfo as EncoderSessionInfo
     from ._types import EncoderType as EncoderType
     from ._types import EventData as EventData
+    from ._types import EventDataType as EventDataType
+    from ._types import EventSetGetContextCountV1 as EventSetGetContextCountV1
+    from ._types import EventSetGetContextDataV1 as EventSetGetContextDataV1
+    from ._types import EventSetGetContextInfoV1 as EventSetGetContextInfoV1
+    from ._types import (
+        EventSetGetGpuOperationalEventContextLegacyXidV1 as EventSetGetGpuOperationalEventContextLegacyXidV1,
+    )
+    from ._types import EventSetWaitV3 as EventSetWaitV3
     from ._types import ExcludedDeviceInfo as ExcludedDeviceInfo
     from ._types import FBCSessionInfo as FBCSessionInfo
     from ._types import FBCSessionType as FBCSessionType
@@ -92,6 +108,8 @@ if TYPE_CHECKING:
     from ._types import FanSpeedInfoV1 as FanSpeedInfoV1
     from ._types import FanState as FanState
     from ._types import FieldValue as FieldValue
+    from ._types import GetCPERV1 as GetCPERV1
+    from ._types import GetMemoryLimitsV1 as GetMemoryLimitsV1
     from ._types import GpmMetric as GpmMetric
     from ._types import GpmMetricId as GpmMetricId
     from ._types import GpmMetricMetricInfo as GpmMetricMetricInfo
@@ -99,20 +117,27 @@ if TYPE_CHECKING:
     from ._types import GpmSupport as GpmSupport
     from ._types import GpuDynamicPstatesInfo as GpuDynamicPstatesInfo
     from ._types import GpuDynamicPstatesInfoUtilizationItem as GpuDynamicPstatesInfoUtilizationItem
+    from ._types import GpuFabricCliqueV1 as GpuFabricCliqueV1
     from ._types import GpuFabricInfo as GpuFabricInfo
     from ._types import GpuFabricInfoV2 as GpuFabricInfoV2
     from ._types import GpuFabricInfoV3 as GpuFabricInfoV3
+    from ._types import GpuFabricInfoV4 as GpuFabricInfoV4
+    from ._types import GpuFabricInfoV5 as GpuFabricInfoV5
     from ._types import GpuInstanceInfo as GpuInstanceInfo
     from ._types import GpuInstancePlacement as GpuInstancePlacement
     from ._types import GpuInstanceProfileInfo as GpuInstanceProfileInfo
     from ._types import GpuInstanceProfileInfoV2 as GpuInstanceProfileInfoV2
     from ._types import GpuInstanceProfileInfoV3 as GpuInstanceProfileInfoV3
     from ._types import GpuOperationMode as GpuOperationMode
+    from ._types import GpuOperationalEventConfigV1 as GpuOperationalEventConfigV1
+    from ._types import GpuOperationalEventContextType as GpuOperationalEventContextType
+    from ._types import GpuOperationalEventLogLevel as GpuOperationalEventLogLevel
     from ._types import GpuP2PCapsIndex as GpuP2PCapsIndex
     from ._types import GpuP2PStatus as GpuP2PStatus
     from ._types import GpuThermalSettings as GpuThermalSettings
     from ._types import GpuThermalSettingsSensorItem as GpuThermalSettingsSensorItem
     from ._types import GpuTopologyLevel as GpuTopologyLevel
+    from ._types import GpuUptimeV1 as GpuUptimeV1
     from ._types import GpuUtilizationDomainId as GpuUtilizationDomainId
     from ._types import GpuVirtualizationMode as GpuVirtualizationMode
     from ._types import GridLicensableFeature as GridLicensableFeature
@@ -139,6 +164,7 @@ if TYPE_CHECKING:
     from ._types import NvLinkGetBwModeV1 as NvLinkGetBwModeV1
     from ._types import NvLinkInfoV1 as NvLinkInfoV1
     from ._types import NvLinkInfoV2 as NvLinkInfoV2
+    from ._types import NvLinkInfoV3 as NvLinkInfoV3
     from ._types import NvLinkPowerThres as NvLinkPowerThres
     from ._types import NvLinkSetBwModeV1 as NvLinkSetBwModeV1
     from ._types import NvLinkSupportedBwModesV1 as NvLinkSupportedBwModesV1
@@ -146,6 +172,22 @@ if TYPE_CHECKING:
     from ._types import NvLinkUtilizationCountPktTypes as NvLinkUtilizationCountPktTypes
     from ._types import NvLinkUtilizationCountUnits as NvLinkUtilizationCountUnits
     from ._types import NvLinkVersion as NvLinkVersion
+    from ._types import NvlinkGetRemapTableInfoV1 as NvlinkGetRemapTableInfoV1
+    from ._types import NvlinkLockRemapTableV1 as NvlinkLockRemapTableV1
+    from ._types import NvlinkNvlePrivateInfoV1 as NvlinkNvlePrivateInfoV1
+    from ._types import NvlinkSetBwModeAsyncV1 as NvlinkSetBwModeAsyncV1
+    from ._types import NvlinkSetNvleReadyV1 as NvlinkSetNvleReadyV1
+    from ._types import NvlinkSetupNvleEncryptionKeyV1 as NvlinkSetupNvleEncryptionKeyV1
+    from ._types import NvlinkTelemetrySampleType as NvlinkTelemetrySampleType
+    from ._types import NvlinkTelemetrySampleV1 as NvlinkTelemetrySampleV1
+    from ._types import NvlinkTelemetrySamplesV1 as NvlinkTelemetrySamplesV1
+    from ._types import ObservedMetrics as ObservedMetrics
+    from ._types import OperationalEventSeverity as OperationalEventSeverity
+    from ._types import PRMCounterId as PRMCounterId
+    from ._types import PRMCounterInputV1 as PRMCounterInputV1
+    from ._types import PRMCounterListV1 as PRMCounterListV1
+    from ._types import PRMCounterV1 as PRMCounterV1
+    from ._types import PRMCounterValueV1 as PRMCounterValueV1
     from ._types import PSUInfo as PSUInfo
     from ._types import PageRetirementCause as PageRetirementCause
     from ._types import PciInfo as PciInfo
@@ -153,9 +195,17 @@ if TYPE_CHECKING:
     from ._types import PcieLinkState as PcieLinkState
     from ._types import PcieUtilCounter as PcieUtilCounter
     from ._types import PdiV1 as PdiV1
+    from ._types import PerfMetricControllerSample as PerfMetricControllerSample
+    from ._types import PerfMetricControllerSampleData as PerfMetricControllerSampleData
+    from ._types import PerfMetricsDlppc2xSample as PerfMetricsDlppc2xSample
+    from ._types import PerfMetricsPfpp1xSample as PerfMetricsPfpp1xSample
+    from ._types import PerfMetricsSample as PerfMetricsSample
+    from ._types import PerfMetricsSamplesV1 as PerfMetricsSamplesV1
     from ._types import PerfPolicyType as PerfPolicyType
     from ._types import PlatformInfoV1 as PlatformInfoV1
     from ._types import PlatformInfoV2 as PlatformInfoV2
+    from ._types import PmgrPwrTuple as PmgrPwrTuple
+    from ._types import PowerProfileOperation as PowerProfileOperation
     from ._types import PowerProfileType as PowerProfileType
     from ._types import PowerSmoothingProfileV1 as PowerSmoothingProfileV1
     from ._types import PowerSmoothingStateV1 as PowerSmoothingStateV1
@@ -165,17 +215,31 @@ if TYPE_CHECKING:
     from ._types import ProcessDetailV1 as ProcessDetailV1
     from ._types import ProcessInfoV1 as ProcessInfoV1
     from ._types import ProcessInfoV2 as ProcessInfoV2
+    from ._types import ProcessMode as ProcessMode
     from ._types import ProcessUtilizationInfoV1 as ProcessUtilizationInfoV1
     from ._types import ProcessUtilizationSample as ProcessUtilizationSample
     from ._types import ProcessesUtilizationInfoV1 as ProcessesUtilizationInfoV1
     from ._types import Pstates as Pstates
+    from ._types import PwrModelMetricsDlppm1x as PwrModelMetricsDlppm1x
+    from ._types import (
+        PwrModelMetricsDlppm1xDramclkEstimates as PwrModelMetricsDlppm1xDramclkEstimates,
+    )
+    from ._types import PwrModelMetricsDlppm1xPerf as PwrModelMetricsDlppm1xPerf
+    from ._types import PwrModelMetricsPfpp1x as PwrModelMetricsPfpp1x
+    from ._types import PwrModelMetricsSamplePfpp1x as PwrModelMetricsSamplePfpp1x
+    from ._types import PwrModelOperatingPointPfpp1x as PwrModelOperatingPointPfpp1x
+    from ._types import RailMetrics as RailMetrics
+    from ._types import RemappedRowsInfoV2 as RemappedRowsInfoV2
     from ._types import RepairStatusV1 as RepairStatusV1
     from ._types import RestrictedAPI as RestrictedAPI
     from ._types import RowRemapperHistogramValues as RowRemapperHistogramValues
+    from ._types import RusdSettingsV1 as RusdSettingsV1
     from ._types import Sample as Sample
     from ._types import SamplingType as SamplingType
+    from ._types import SetMemoryLimitsV1 as SetMemoryLimitsV1
     from ._types import Status as Status
     from ._types import SystemConfComputeSettingsV1 as SystemConfComputeSettingsV1
+    from ._types import SystemConfComputeSettingsV2 as SystemConfComputeSettingsV2
     from ._types import SystemDriverBranchInfoV1 as SystemDriverBranchInfoV1
     from ._types import SystemEventDataV1 as SystemEventDataV1
     from ._types import SystemEventSetCreateRequestV1 as SystemEventSetCreateRequestV1
@@ -190,6 +254,7 @@ if TYPE_CHECKING:
     from ._types import UnitFanInfo as UnitFanInfo
     from ._types import UnitFanSpeeds as UnitFanSpeeds
     from ._types import UnitInfo as UnitInfo
+    from ._types import UnrepairableMemoryStatusV1 as UnrepairableMemoryStatusV1
     from ._types import Utilization as Utilization
     from ._types import UuidType as UuidType
     from ._types import UuidV1 as UuidV1
@@ -221,7 +286,9 @@ if TYPE_CHECKING:
     from ._types import VgpuSchedulerGetState as VgpuSchedulerGetState
     from ._types import VgpuSchedulerLog as VgpuSchedulerLog
     from ._types import VgpuSchedulerLogEntry as VgpuSchedulerLogEntry
+    from ._types import VgpuSchedulerLogEntryV2 as VgpuSchedulerLogEntryV2
     from ._types import VgpuSchedulerLogInfoV1 as VgpuSchedulerLogInfoV1
+    from ._types import VgpuSchedulerLogInfoV2 as VgpuSchedulerLogInfoV2
     from ._types import VgpuSchedulerParams as VgpuSchedulerParams
     from ._types import VgpuSchedulerParamsVgpuSchedData as VgpuSchedulerParamsVgpuSchedData
     from ._types import (
@@ -234,7 +301,9 @@ if TYPE_CHECKING:
     )
     from ._types import VgpuSchedulerSetState as VgpuSchedulerSetState
     from ._types import VgpuSchedulerStateInfoV1 as VgpuSchedulerStateInfoV1
+    from ._types import VgpuSchedulerStateInfoV2 as VgpuSchedulerStateInfoV2
     from ._types import VgpuSchedulerStateV1 as VgpuSchedulerStateV1
+    from ._types import VgpuSchedulerStateV2 as VgpuSchedulerStateV2
     from ._types import VgpuTypeBar1InfoV1 as VgpuTypeBar1InfoV1
     from ._types import VgpuTypeIdInfoV1 as VgpuTypeIdInfoV1
     from ._types import VgpuTypeMaxInstanceV1 as VgpuTypeMaxInstanceV1
@@ -250,6 +319,7 @@ if TYPE_CHECKING:
     from ._types import (
         WorkloadPowerProfileRequestedProfilesV1 as WorkloadPowerProfileRequestedProfilesV1,
     )
+    from ._types import WorkloadPowerProfileUpdateProfilesV1 as WorkloadPowerProfileUpdateProfilesV1
 
 API_VERSION = 13
 API_VERSION_STR = "13"
@@ -260,11 +330,12 @@ PCI_INFO_EXT_V1 = 16777280
 DEVICE_PCI_BUS_ID_LEGACY_FMT = "%04X:%02X:%02X.0"
 DEVICE_PCI_BUS_ID_FMT = "%08X:%02X:%02X.0"
 MEMORY_V2 = 33554472
+DEVICE_MEMORY_LIMIT_MAX = 18446744073709551615
 PROCESS_DETAIL_LIST_V1 = 16777240
 C2C_MODE_INFO_V1 = 16777220
 DEVICE_ADDRESSING_MODE_V1 = 16777224
 REPAIR_STATUS_V1 = 16777228
-NVLINK_MAX_LINKS = 18
+NVLINK_MAX_LINKS = 36
 TOPOLOGY_CPU = 40
 MAX_PHYSICAL_BRIDGE = 128
 MAX_THERMAL_SENSORS_PER_GPU = 3
@@ -273,6 +344,19 @@ DEVICE_UUID_ASCII_LEN = 41
 DEVICE_UUID_BINARY_LEN = 16
 UUID_V1 = 16777268
 PDI_V1 = 16777232
+PERF_METRICS_PWR_MODEL_DLPPM_1X_MAX_CORE_RAILS = 2
+PERF_METRICS_NNE_DESC_INFERENCE_LOOPS_MAX = 8
+PERF_METRICS_PWR_MODEL_METRICS_DLPPM_1X_OBESRVED_INTIAL_DRAMCLK_ESTIMATES_MAX = 3
+PERF_METRICS_CONTROLLER_DLPPC_2X_PWR_POLICY_RELATIONSHIP_SET_LIMITS_MAX = 4
+PERF_METRICS_CONTROLLER_STATUS_DLPPC_2X_DRAMCLK_NUM = 3
+PERF_METRICS_CONTROLLER_SAMPLE_CONTROLLER_MAX_NUM = 4
+PERF_METRICS_SAMPLE_COUNT = 13
+PERF_METRICS_PWR_MODEL_SCALE_LOOPS_MAX_PFPP_1X = 32
+PERF_METRICS_PWR_MODEL_SCALE_METRICS_INPUT_MAX = 16
+PERF_METRICS_CONTROLLER_TYPE_DLPPC_2X = 0
+PERF_METRICS_CONTROLLER_TYPE_PFPP_1X = 1
+PERF_METRICS_PWR_MODEL_SCALE_METRICS_PFPP_1X_GPCCLK_IDX = 0
+PERF_CF_PM_SENSOR_MAX_SIGNALS = 1024
 FLAG_DEFAULT = 0
 FLAG_FORCE = 1
 DRAM_ENCRYPTION_INFO_V1 = 16777224
@@ -296,6 +380,17 @@ PLATFORM_INFO_V1 = 16777260
 PLATFORM_INFO_V2 = 33554476
 DEVICE_HOSTNAME_BUFFER_SIZE = 64
 ECC_SRAM_UNIQUE_UNCORRECTED_ERROR_COUNTS_V1 = 16777232
+RUSD_POLL_NONE = 0
+RUSD_POLL_CLOCK = 1
+RUSD_POLL_PERF = 2
+RUSD_POLL_MEMORY = 4
+RUSD_POLL_POWER = 8
+RUSD_POLL_THERMAL = 16
+RUSD_POLL_PCI = 32
+RUSD_POLL_FAN = 64
+RUSD_POLL_PROC_UTIL = 128
+RUSD_POLL_ALL = 18446744073709551615
+RUSD_SETTINGS_V1 = 16777232
 GSP_FIRMWARE_VERSION_BUF_SIZE = 64
 DEVICE_ARCH_KEPLER = 2
 DEVICE_ARCH_MAXWELL = 3
@@ -306,6 +401,10 @@ DEVICE_ARCH_AMPERE = 7
 DEVICE_ARCH_ADA = 8
 DEVICE_ARCH_HOPPER = 9
 DEVICE_ARCH_BLACKWELL = 10
+DEVICE_ARCH_DLA = 11
+DEVICE_ARCH_DLA2 = 12
+DEVICE_ARCH_RUBIN = 13
+DEVICE_ARCH_NPU3 = 15
 DEVICE_ARCH_UNKNOWN = 4294967295
 BUS_TYPE_UNKNOWN = 0
 BUS_TYPE_PCI = 1
@@ -338,6 +437,8 @@ PCIE_ATOMICS_OPS_MAX = 7
 POWER_SCOPE_GPU = 0
 POWER_SCOPE_MODULE = 1
 POWER_SCOPE_MEMORY = 2
+POWER_SCOPE_GPU_BASE = 3
+POWER_SCOPE_COUNT = 4
 POWER_VALUE_V2 = 33554444
 GRID_LICENSE_EXPIRY_NOT_AVAILABLE = 0
 GRID_LICENSE_EXPIRY_INVALID = 1
@@ -374,6 +475,8 @@ VGPU_SCHEDULER_ARR_DEFAULT = 0
 VGPU_SCHEDULER_ARR_DISABLE = 1
 VGPU_SCHEDULER_ARR_ENABLE = 2
 VGPU_SCHEDULER_ENGINE_TYPE_GRAPHICS = 1
+VGPU_SCHEDULER_ENGINE_TYPE_NVENC1 = 2
+VGPU_SCHEDULER_ENGINE_TYPE_NVENC0 = 3
 GRID_LICENSE_STATE_UNKNOWN = 0
 GRID_LICENSE_STATE_UNINITIALIZED = 1
 GRID_LICENSE_STATE_UNLICENSED_UNRESTRICTED = 2
@@ -662,7 +765,47 @@ FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN = 270
 FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN = 271
 FI_DEV_POWER_SYNC_BALANCING_FREQ = 272
 FI_DEV_POWER_SYNC_BALANCING_AF = 273
-FI_MAX = 274
+FI_DEV_EDPP_MULTIPLIER = 274
+FI_PWR_SMOOTHING_PRIMARY_POWER_FLOOR = 275
+FI_PWR_SMOOTHING_SECONDARY_POWER_FLOOR = 276
+FI_PWR_SMOOTHING_MIN_PRIMARY_FLOOR_ACT_OFFSET = 277
+FI_PWR_SMOOTHING_MIN_PRIMARY_FLOOR_ACT_POINT = 278
+FI_PWR_SMOOTHING_WINDOW_MULTIPLIER = 279
+FI_PWR_SMOOTHING_DELAYED_PWR_SMOOTHING_SUPPORTED = 280
+FI_PWR_SMOOTHING_PROFILE_SECONDARY_POWER_FLOOR = 281
+FI_PWR_SMOOTHING_PROFILE_PRIMARY_FLOOR_ACT_WIN_MULT = 282
+FI_PWR_SMOOTHING_PROFILE_PRIMARY_FLOOR_TAR_WIN_MULT = 283
+FI_PWR_SMOOTHING_PROFILE_PRIMARY_FLOOR_ACT_OFFSET = 284
+FI_PWR_SMOOTHING_ADMIN_OVERRIDE_SECONDARY_POWER_FLOOR = 285
+FI_PWR_SMOOTHING_ADMIN_OVERRIDE_PRIMARY_FLOOR_ACT_WIN_MULT = 286
+FI_PWR_SMOOTHING_ADMIN_OVERRIDE_PRIMARY_FLOOR_TAR_WIN_MULT = 287
+FI_PWR_SMOOTHING_ADMIN_OVERRIDE_PRIMARY_FLOOR_ACT_OFFSET = 288
+FI_DEV_NVLINK_COUNT_RAW_ERRORS_LANE0 = 289
+FI_DEV_NVLINK_COUNT_RAW_ERRORS_LANE1 = 290
+FI_DEV_NVLINK_COUNT_RAW_BER_LANE0_V2 = 291
+FI_DEV_NVLINK_COUNT_RAW_BER_LANE1_V2 = 292
+FI_DEV_NVLINK_COUNT_RAW_BER_V2 = 293
+FI_DEV_NVLINK_PLR_XMIT_BLOCKS = 294
+FI_DEV_NVLINK_PLR_XMIT_RETRY_BLOCKS = 295
+FI_DEV_NVLINK_GET_DATA_RATE = 296
+FI_DEV_MMA_STALL_PERCENT = 297
+FI_DEV_MCLK_SWITCH_TYPE = 298
+FI_DEV_MCLK_MIN_SWITCH_INTERVAL_MILLISECONDS = 299
+FI_PWR_SMOOTHING_SOC_POWER_SMOOTHING_ENABLED = 300
+FI_DEV_REMAPPED_ROWS_COR_INACTIVE = 301
+FI_DEV_REMAPPED_ROWS_UNC_INACTIVE = 302
+FI_DEV_ACTIVE_BANK_REMAPPINGS = 303
+FI_DEV_INACTIVE_BANK_REMAPPINGS = 304
+FI_DEV_BANK_REMAPPER_HISTOGRAM_MAX = 305
+FI_DEV_BANK_REMAPPER_HISTOGRAM_NONE = 306
+FI_DEV_PENDING_BANK_REMAPPING = 307
+FI_DEV_GPU_TEMP = 308
+FI_PWR_SMOOTHING_LIMITED_TIME = 309
+FI_DEV_NVLINK_GET_ADMIN_STATE = 310
+FI_MAX = 311
+MCLK_SWITCH_TYPE_NOT_SUPPORTED = 0
+MCLK_SWITCH_TYPE_DEFERRED = 1
+MCLK_SWITCH_TYPE_RUNTIME = 2
 NVLINK_LOW_POWER_THRESHOLD_UNIT_100US = 0
 NVLINK_LOW_POWER_THRESHOLD_UNIT_50US = 1
 NVLINK_POWER_STATE_HIGH_SPEED = 0
@@ -689,6 +832,18 @@ EVENT_TYPE_FATAL_POISON_ERROR = 8192
 EVENT_TYPE_GPU_UNAVAILABLE_ERROR = 16384
 EVENT_TYPE_GPU_RECOVERY_ACTION = 32768
 EVENT_TYPE_ALL = 65439
+GPU_INSTANCE_ID_ANY = 4294967295
+COMPUTE_INSTANCE_ID_ANY = 4294967295
+OPERATIONAL_EVENT_ATTR_UNCONTAINED = 1
+OPERATIONAL_EVENT_ATTR_LATENT = 2
+OPERATIONAL_EVENT_ATTR_PROPAGATED = 4
+OPERATIONAL_EVENT_ATTR_COMPONENT_RESET = 8
+OPERATIONAL_EVENT_ATTR_THRESHOLD_EXCEEDED = 16
+OPERATIONAL_EVENT_ATTR_PRIMARY = 32
+OPERATIONAL_EVENT_ATTR_OVERFLOW = 64
+OPERATIONAL_EVENT_GROUP_ATTR_RECOVERED = 1
+OPERATIONAL_EVENT_GROUP_ATTR_PREVERR = 2
+OPERATIONAL_EVENT_GROUP_ATTR_SIMULATED = 4
 SYSTEM_EVENT_TYPE_GPU_DRIVER_UNBIND = 1
 SYSTEM_EVENT_TYPE_GPU_DRIVER_BIND = 2
 SYSTEM_EVENT_TYPE_COUNT = 2
@@ -706,8 +861,10 @@ CLOCKS_EVENT_REASON_SW_THERMAL_SLOWDOWN = 32
 CLOCKS_THROTTLE_REASON_HW_THERMAL_SLOWDOWN = 64
 CLOCKS_THROTTLE_REASON_HW_POWER_BRAKE_SLOWDOWN = 128
 CLOCKS_EVENT_REASON_DISPLAY_CLOCK_SETTING = 256
+CLOCKS_EVENT_REASON_BOARD_LIMIT = 512
+CLOCKS_EVENT_REASON_RELIABILITY = 1024
 CLOCKS_EVENT_REASON_NONE = 0
-CLOCKS_EVENT_REASON_ALL = 511
+CLOCKS_EVENT_REASON_ALL = 2047
 CLOCKS_THROTTLE_REASON_GPU_IDLE = 1
 CLOCKS_THROTTLE_REASON_APPLICATIONS_CLOCKS_SETTING = 2
 CLOCKS_THROTTLE_REASON_SYNC_BOOST = 16
@@ -715,7 +872,7 @@ CLOCKS_THROTTLE_REASON_SW_POWER_CAP = 4
 CLOCKS_THROTTLE_REASON_SW_THERMAL_SLOWDOWN = 32
 CLOCKS_THROTTLE_REASON_DISPLAY_CLOCK_SETTING = 256
 CLOCKS_THROTTLE_REASON_NONE = 0
-CLOCKS_THROTTLE_REASON_ALL = 511
+CLOCKS_THROTTLE_REASON_ALL = 2047
 NVFBC_SESSION_FLAG_DIFFMAP_ENABLED = 1
 NVFBC_SESSION_FLAG_CLASSIFICATIONMAP_ENABLED = 2
 NVFBC_SESSION_FLAG_CAPTURE_WITH_WAIT_NO_WAIT = 4
@@ -726,8 +883,12 @@ CC_SYSTEM_CPU_CAPS_AMD_SEV = 1
 CC_SYSTEM_CPU_CAPS_INTEL_TDX = 2
 CC_SYSTEM_CPU_CAPS_AMD_SEV_SNP = 3
 CC_SYSTEM_CPU_CAPS_AMD_SNP_VTOM = 4
+CC_SYSTEM_CPU_CAPS_ARM_CCA = 5
+CC_SYSTEM_CPU_CAPS_INTEL_TDX_CONNECT = 6
+CC_SYSTEM_CPU_CAPS_AMD_SEV_TIO = 7
 CC_SYSTEM_GPUS_CC_NOT_CAPABLE = 0
 CC_SYSTEM_GPUS_CC_CAPABLE = 1
+CC_SYSTEM_GPUS_CC_BMSAI_CAPABLE = 2
 CC_SYSTEM_DEVTOOLS_MODE_OFF = 0
 CC_SYSTEM_DEVTOOLS_MODE_ON = 1
 CC_SYSTEM_ENVIRONMENT_UNAVAILABLE = 0
@@ -735,10 +896,15 @@ CC_SYSTEM_ENVIRONMENT_SIM = 1
 CC_SYSTEM_ENVIRONMENT_PROD = 2
 CC_SYSTEM_FEATURE_DISABLED = 0
 CC_SYSTEM_FEATURE_ENABLED = 1
+CC_SYSTEM_FEATURE_BMSAI_ENABLED = 2
 CC_SYSTEM_MULTIGPU_NONE = 0
 CC_SYSTEM_MULTIGPU_PROTECTED_PCIE = 1
 CC_SYSTEM_MULTIGPU_NVLE = 2
 SYSTEM_CONF_COMPUTE_SETTINGS_V1 = 16777236
+CC_SYSTEM_TDISP_STATE_DISABLED = 0
+CC_SYSTEM_TDISP_STATE_NOT_READY = 1
+CC_SYSTEM_TDISP_STATE_READY = 2
+SYSTEM_CONF_COMPUTE_SETTINGS_V2 = 33554456
 CC_ACCEPTING_CLIENT_REQUESTS_FALSE = 0
 CC_ACCEPTING_CLIENT_REQUESTS_TRUE = 1
 GPU_CERT_CHAIN_SIZE = 4096
@@ -785,16 +951,41 @@ GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NO_PARTITION = 4
 GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INSUFFICIENT_NVLINKS = 5
 GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCOMPATIBLE_GPU_FW = 6
 GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INVALID_LOCATION = 7
+GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_GPU_STATE_INVALID = 8
+GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_FABRIC_OUT_OF_SYNC = 9
 GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION = 8
 GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION = 15
+GPU_FABRIC_HEALTH_MASK_PARTITION_ASSIGNED_NOT_SUPPORTED = 0
+GPU_FABRIC_HEALTH_MASK_PARTITION_ASSIGNED_TRUE = 1
+GPU_FABRIC_HEALTH_MASK_PARTITION_ASSIGNED_FALSE = 2
+GPU_FABRIC_HEALTH_MASK_SHIFT_PARTITION_ASSIGNED = 12
+GPU_FABRIC_HEALTH_MASK_WIDTH_PARTITION_ASSIGNED = 3
+GPU_FABRIC_HEALTH_MASK_GFM_STATE_NOT_SUPPORTED = 0
+GPU_FABRIC_HEALTH_MASK_GFM_STATE_CONNECTED = 1
+GPU_FABRIC_HEALTH_MASK_GFM_STATE_DISCONNECTED = 2
+GPU_FABRIC_HEALTH_MASK_SHIFT_GFM_STATE = 14
+GPU_FABRIC_HEALTH_MASK_WIDTH_GFM_STATE = 3
+GPU_FABRIC_HEALTH_MASK_ACCESS_CAPACITY_NOT_SUPPORTED = 0
+GPU_FABRIC_HEALTH_MASK_ACCESS_CAPACITY_FULL = 1
+GPU_FABRIC_HEALTH_MASK_ACCESS_CAPACITY_LIMITED = 2
+GPU_FABRIC_HEALTH_MASK_ACCESS_CAPACITY_LIMITED_ADMIN_DISABLED_LINKS = 3
+GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_CAPACITY = 18
+GPU_FABRIC_HEALTH_MASK_WIDTH_ACCESS_CAPACITY = 7
 GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED = 0
 GPU_FABRIC_HEALTH_SUMMARY_HEALTHY = 1
 GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY = 2
 GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY = 3
 GPU_FABRIC_INFO_V2 = 33554468
 GPU_FABRIC_INFO_V3 = 50331688
+GPU_FABRIC_CLIQUE_MAX = 64
+GPU_FABRIC_CLIQUE_TYPE_UNICAST_POINTER = 0
+GPU_FABRIC_CLIQUE_TYPE_MULTICAST_POINTER = 1
+GPU_FABRIC_CLIQUE_TYPE_UNICAST_LOGICAL_ENDPOINT = 2
+GPU_FABRIC_CLIQUE_TYPE_MULTICAST_LOGICAL_ENDPOINT = 3
+GPU_FABRIC_CAP_UC_LOOPBACK_ENABLED = 4
 INIT_FLAG_NO_GPUS = 1
 INIT_FLAG_NO_ATTACH = 2
+INIT_FLAG_FORCE_INIT = 4
 DEVICE_INFOROM_VERSION_BUFFER_SIZE = 16
 DEVICE_UUID_BUFFER_SIZE = 80
 DEVICE_UUID_V2_BUFFER_SIZE = 96
@@ -805,6 +996,7 @@ DEVICE_NAME_BUFFER_SIZE = 64
 DEVICE_NAME_V2_BUFFER_SIZE = 96
 DEVICE_SERIAL_BUFFER_SIZE = 30
 DEVICE_VBIOS_VERSION_BUFFER_SIZE = 32
+CPER_CURSOR_HANDLE_INIT = 0
 SYSTEM_DRIVER_BRANCH_INFO_V1 = 16777300
 AFFINITY_SCOPE_NODE = 0
 AFFINITY_SCOPE_SOCKET = 1
@@ -816,6 +1008,12 @@ NVLINK_BER_EXP_WIDTH = 255
 NVLINK_STATE_INACTIVE = 0
 NVLINK_STATE_ACTIVE = 1
 NVLINK_STATE_SLEEP = 2
+NVLINK_STATE_ACTIVE_TRAFFIC_DISABLED = 3
+NVLINK_ADMIN_STATE_NOT_SUPPORTED = 0
+NVLINK_ADMIN_STATE_INVALID = 1
+NVLINK_ADMIN_STATE_UP = 2
+NVLINK_ADMIN_STATE_DOWN = 3
+NVLINK_ADMIN_STATE_DIAG = 4
 NVLINK_TOTAL_SUPPORTED_BW_MODES = 23
 NVLINK_SUPPORTED_BW_MODES_V1 = 16777244
 NVLINK_GET_BW_MODE_V1 = 16777228
@@ -828,6 +1026,10 @@ NVLINK_FIRMWARE_UCODE_TYPE_NETIR_CLN = 4
 NVLINK_FIRMWARE_UCODE_TYPE_NETIR_DLN = 5
 NVLINK_FIRMWARE_VERSION_LENGTH = 100
 NVLINK_INFO_V2 = 33556044
+NVLINK_MAX_REMAP_TABLE_ENTRIES_V2 = 4096
+NVLINK_REMAP_TABLE_ENTRIES_CHUNK = 128
+NVLINK_NVLE_PRIVATE_INFO_SIZE = 256
+NVLINK_NVLE_AES_256_GCM_KEY_SIZE_BYTES = 32
 PRM_DATA_MAX_SIZE = 496
 DEVICE_MIG_DISABLE = 0
 DEVICE_MIG_ENABLE = 1
@@ -848,7 +1050,8 @@ GPU_INSTANCE_PROFILE_1_SLICE_NO_ME = 13
 GPU_INSTANCE_PROFILE_2_SLICE_NO_ME = 14
 GPU_INSTANCE_PROFILE_1_SLICE_ALL_ME = 15
 GPU_INSTANCE_PROFILE_2_SLICE_ALL_ME = 16
-GPU_INSTANCE_PROFILE_COUNT = 17
+GPU_INSTANCE_PROFILE_3_SLICE_GFX = 17
+GPU_INSTANCE_PROFILE_COUNT = 18
 GPU_INSTANCE_PROFILE_CAPS_P2P = 1
 GPU_INTSTANCE_PROFILE_CAPS_P2P = 1
 GPU_INSTANCE_PROFILE_CAPS_GFX = 2
@@ -863,7 +1066,8 @@ COMPUTE_INSTANCE_PROFILE_7_SLICE = 4
 COMPUTE_INSTANCE_PROFILE_8_SLICE = 5
 COMPUTE_INSTANCE_PROFILE_6_SLICE = 6
 COMPUTE_INSTANCE_PROFILE_1_SLICE_REV1 = 7
-COMPUTE_INSTANCE_PROFILE_COUNT = 8
+COMPUTE_INSTANCE_PROFILE_7_SLICE_NVL = 8
+COMPUTE_INSTANCE_PROFILE_COUNT = 9
 COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED = 0
 COMPUTE_INSTANCE_ENGINE_PROFILE_COUNT = 1
 COMPUTE_INSTANCE_PROFILE_INFO_V2 = 33554568
@@ -879,13 +1083,18 @@ WORKLOAD_POWER_PROFILE_INFO_V1 = 16777260
 WORKLOAD_POWER_PROFILE_PROFILES_INFO_V1 = 16788472
 WORKLOAD_POWER_PROFILE_CURRENT_PROFILES_V1 = 16777316
 WORKLOAD_POWER_PROFILE_REQUESTED_PROFILES_V1 = 16777252
+WORKLOAD_POWER_PROFILE_UPDATE_PROFILES_V1 = 16777252
 POWER_SMOOTHING_MAX_NUM_PROFILES = 5
-POWER_SMOOTHING_NUM_PROFILE_PARAMS = 4
+POWER_SMOOTHING_NUM_PROFILE_PARAMS = 8
 POWER_SMOOTHING_ADMIN_OVERRIDE_NOT_SET = 4294967295
 POWER_SMOOTHING_PROFILE_PARAM_PERCENT_TMP_FLOOR = 0
 POWER_SMOOTHING_PROFILE_PARAM_RAMP_UP_RATE = 1
 POWER_SMOOTHING_PROFILE_PARAM_RAMP_DOWN_RATE = 2
 POWER_SMOOTHING_PROFILE_PARAM_RAMP_DOWN_HYSTERESIS = 3
+POWER_SMOOTHING_PROFILE_PARAM_SECONDARY_POWER_FLOOR = 4
+POWER_SMOOTHING_PROFILE_PARAM_PRIMARY_FLOOR_ACT_WIN_MULT = 5
+POWER_SMOOTHING_PROFILE_PARAM_PRIMARY_FLOOR_TAR_WIN_MULT = 6
+POWER_SMOOTHING_PROFILE_PARAM_PRIMARY_FLOOR_ACT_OFFSET = 7
 POWER_SMOOTHING_PROFILE_V1 = 16777240
 POWER_SMOOTHING_STATE_V1 = 16777224
 
@@ -914,6 +1123,7 @@ _publish(
             "system_get_hic_version",
             "system_get_topology_gpu_set",
             "system_get_driver_branch",
+            "system_get_cper_v1",
             "unit_get_count",
             "unit_get_handle_by_index",
             "unit_get_unit_info",
@@ -929,6 +1139,7 @@ _publish(
             "system_set_conf_compute_gpus_ready_state",
             "system_set_conf_compute_key_rotation_threshold_info",
             "system_get_conf_compute_settings",
+            "system_get_conf_compute_settings_v2",
             "unit_set_led_state",
             "get_excluded_device_count",
             "get_excluded_device_info_by_index",
@@ -955,6 +1166,7 @@ _publish(
             "device_get_numa_node_id",
             "device_get_addressing_mode",
             "device_get_repair_status",
+            "device_get_unrepairable_memory_flag_v1",
             "device_get_topology_common_ancestor",
             "device_get_topology_nearest_gpus",
             "device_get_p2p_status",
@@ -966,6 +1178,8 @@ _publish(
             "device_get_inforom_configuration_checksum",
             "device_validate_inforom",
             "device_get_last_bbx_flush_time",
+            "device_get_bbx_time_data_v1",
+            "device_get_gpu_uptime_v1",
             "device_get_display_mode",
             "device_get_display_active",
             "device_get_persistence_mode",
@@ -1024,9 +1238,11 @@ _publish(
             "device_get_power_mizer_mode_v1",
             "device_get_total_energy_consumption",
             "device_get_enforced_power_limit",
+            "device_get_adaptive_tgp_mode_info_v1",
             "device_get_gpu_operation_mode",
             "device_get_memory_info",
             "device_get_memory_info_v2",
+            "device_get_memory_limits_v1",
             "device_get_compute_mode",
             "device_get_cuda_compute_capability",
             "device_get_dram_encryption_mode",
@@ -1069,6 +1285,8 @@ _publish(
             "device_get_bus_type",
             "device_get_gpu_fabric_info",
             "device_get_gpu_fabric_info_v",
+            "device_get_gpu_fabric_info_v4",
+            "device_get_gpu_fabric_info_v5",
             "device_get_conf_compute_mem_size_info",
             "device_get_conf_compute_protected_memory_usage",
             "device_get_conf_compute_gpu_certificate",
@@ -1080,6 +1298,7 @@ _publish(
             "device_get_accounting_stats",
             "device_get_accounting_pids",
             "device_get_accounting_buffer_size",
+            "device_get_accounting_stats_v2",
             "device_get_retired_pages",
             "device_get_retired_pages_v2",
             "device_get_retired_pages_pending_status",
@@ -1092,17 +1311,23 @@ _publish(
             "device_get_platform_info",
             "device_get_pdi",
             "device_get_hostname_v1",
+            "device_perf_metrics_get_samples_v1",
             "device_get_field_values",
             "device_read_write_prm_v1",
+            "device_read_prm_counters_v1",
             "device_get_compute_instance_id",
             "device_get_capabilities",
             "device_get_sram_unique_uncorrected_ecc_error_counts",
+            "device_get_remapped_rows_v2",
+            "device_get_bank_remapper_status_v1",
         ),
         "_functions.controls": (
             "device_set_cpu_affinity",
             "device_clear_cpu_affinity",
             "device_set_clock_offsets",
             "device_set_power_mizer_mode_v1",
+            "device_set_adaptive_tgp_mode_v1",
+            "device_set_memory_limits_v1",
             "device_set_dram_encryption_mode",
             "device_set_conf_compute_unprotected_mem_size",
             "device_set_power_management_limit_v2",
@@ -1140,9 +1365,11 @@ _publish(
             "device_workload_power_profile_get_current_profiles",
             "device_workload_power_profile_set_requested_profiles",
             "device_workload_power_profile_clear_requested_profiles",
+            "device_workload_power_profile_update_profiles_v1",
             "device_power_smoothing_activate_preset_profile",
             "device_power_smoothing_update_preset_profile_param",
             "device_power_smoothing_set_state",
+            "device_set_rusd_settings_v1",
         ),
         "_functions.links": (
             "device_get_nvlink_state",
@@ -1163,13 +1390,27 @@ _publish(
             "device_get_nvlink_supported_bw_modes",
             "device_get_nvlink_bw_mode",
             "device_set_nvlink_bw_mode",
+            "device_set_nvlink_bw_mode_async_v1",
             "device_get_nvlink_info",
+            "device_get_nvlink_info_v3",
+            "device_get_nvlink_telemetry_samples_v1",
+            "device_get_nvlink_remap_table_info_v1",
+            "device_set_nvlink_nvle_ready_v1",
+            "device_lock_nvlink_remap_table_v1",
+            "device_setup_nvlink_nvle_encryption_key_v1",
+            "device_get_nvlink_nvle_private_info_v1",
         ),
         "_functions.events": (
             "event_set_create",
             "device_register_events",
             "device_get_supported_event_types",
             "event_set_wait",
+            "event_set_register_gpu_operational_events_v1",
+            "event_set_wait_v3",
+            "event_set_get_context_count_v1",
+            "event_set_get_context_info_v1",
+            "event_set_get_context_data_v1",
+            "event_set_get_gpu_operational_event_context_legacy_xid_v1",
             "system_event_set_create",
             "system_event_set_free",
             "system_register_events",
@@ -1195,6 +1436,7 @@ _publish(
             "vgpu_type_get_fb_reservation",
             "vgpu_instance_get_runtime_state_size",
             "device_set_vgpu_capabilities",
+            "device_vgpu_force_gsp_unload",
             "device_get_grid_licensable_features",
             "get_vgpu_driver_capabilities",
             "device_get_vgpu_capabilities",
@@ -1240,14 +1482,20 @@ _publish(
             "gpu_instance_get_vgpu_type_creatable_placements",
             "gpu_instance_get_vgpu_heterogeneous_mode",
             "gpu_instance_set_vgpu_heterogeneous_mode",
+            "device_get_vgpu_scheduler_state_v2",
+            "gpu_instance_get_vgpu_scheduler_state_v2",
+            "device_get_vgpu_scheduler_log_v2",
+            "gpu_instance_get_vgpu_scheduler_log_v2",
+            "device_set_vgpu_scheduler_state_v2",
+            "gpu_instance_set_vgpu_scheduler_state_v2",
             "vgpu_instance_get_metadata",
             "device_get_vgpu_metadata",
             "get_vgpu_compatibility",
             "device_get_pgpu_metadata_string",
             "device_get_vgpu_scheduler_log",
             "device_get_vgpu_scheduler_state",
-            "device_get_vgpu_scheduler_capabilities",
             "device_set_vgpu_scheduler_state",
+            "device_get_vgpu_scheduler_capabilities",
             "get_vgpu_version",
             "set_vgpu_version",
             "device_get_vgpu_utilization",

@@ -74,6 +74,7 @@ class Device(call.Object):
     get_numa_node_id = _methods.device_get_numa_node_id
     get_addressing_mode = _methods.device_get_addressing_mode
     get_repair_status = _methods.device_get_repair_status
+    get_unrepairable_memory_flag_v1 = _methods.device_get_unrepairable_memory_flag_v1
     get_topology_common_ancestor = _methods.device_get_topology_common_ancestor
     get_topology_nearest_gpus = _methods.device_get_topology_nearest_gpus
     get_p2p_status = _methods.device_get_p2p_status
@@ -85,6 +86,8 @@ class Device(call.Object):
     get_inforom_configuration_checksum = _methods.device_get_inforom_configuration_checksum
     validate_inforom = _methods.device_validate_inforom
     get_last_bbx_flush_time = _methods.device_get_last_bbx_flush_time
+    get_bbx_time_data_v1 = _methods.device_get_bbx_time_data_v1
+    get_gpu_uptime_v1 = _methods.device_get_gpu_uptime_v1
     get_display_mode = _methods.device_get_display_mode
     get_display_active = _methods.device_get_display_active
     get_persistence_mode = _methods.device_get_persistence_mode
@@ -145,9 +148,13 @@ class Device(call.Object):
     set_power_mizer_mode_v1 = _methods.device_set_power_mizer_mode_v1
     get_total_energy_consumption = _methods.device_get_total_energy_consumption
     get_enforced_power_limit = _methods.device_get_enforced_power_limit
+    set_adaptive_tgp_mode_v1 = _methods.device_set_adaptive_tgp_mode_v1
+    get_adaptive_tgp_mode_info_v1 = _methods.device_get_adaptive_tgp_mode_info_v1
     get_gpu_operation_mode = _methods.device_get_gpu_operation_mode
     get_memory_info = _methods.device_get_memory_info
     get_memory_info_v2 = _methods.device_get_memory_info_v2
+    set_memory_limits_v1 = _methods.device_set_memory_limits_v1
+    get_memory_limits_v1 = _methods.device_get_memory_limits_v1
     get_compute_mode = _methods.device_get_compute_mode
     get_cuda_compute_capability = _methods.device_get_cuda_compute_capability
     get_dram_encryption_mode = _methods.device_get_dram_encryption_mode
@@ -191,6 +198,8 @@ class Device(call.Object):
     get_bus_type = _methods.device_get_bus_type
     get_gpu_fabric_info = _methods.device_get_gpu_fabric_info
     get_gpu_fabric_info_v = _methods.device_get_gpu_fabric_info_v
+    get_gpu_fabric_info_v4 = _methods.device_get_gpu_fabric_info_v4
+    get_gpu_fabric_info_v5 = _methods.device_get_gpu_fabric_info_v5
     get_conf_compute_mem_size_info = _methods.device_get_conf_compute_mem_size_info
     get_conf_compute_protected_memory_usage = (
         _methods.device_get_conf_compute_protected_memory_usage
@@ -208,6 +217,7 @@ class Device(call.Object):
     get_accounting_stats = _methods.device_get_accounting_stats
     get_accounting_pids = _methods.device_get_accounting_pids
     get_accounting_buffer_size = _methods.device_get_accounting_buffer_size
+    get_accounting_stats_v2 = _methods.device_get_accounting_stats_v2
     get_retired_pages = _methods.device_get_retired_pages
     get_retired_pages_v2 = _methods.device_get_retired_pages_v2
     get_retired_pages_pending_status = _methods.device_get_retired_pages_pending_status
@@ -221,6 +231,7 @@ class Device(call.Object):
     get_pdi = _methods.device_get_pdi
     set_hostname_v1 = _methods.device_set_hostname_v1
     get_hostname_v1 = _methods.device_get_hostname_v1
+    perf_metrics_get_samples_v1 = _methods.device_perf_metrics_get_samples_v1
     set_persistence_mode = _methods.device_set_persistence_mode
     set_compute_mode = _methods.device_set_compute_mode
     set_ecc_mode = _methods.device_set_ecc_mode
@@ -263,7 +274,15 @@ class Device(call.Object):
     get_nvlink_supported_bw_modes = _methods.device_get_nvlink_supported_bw_modes
     get_nvlink_bw_mode = _methods.device_get_nvlink_bw_mode
     set_nvlink_bw_mode = _methods.device_set_nvlink_bw_mode
+    set_nvlink_bw_mode_async_v1 = _methods.device_set_nvlink_bw_mode_async_v1
     get_nvlink_info = _methods.device_get_nvlink_info
+    get_nvlink_info_v3 = _methods.device_get_nvlink_info_v3
+    get_nvlink_telemetry_samples_v1 = _methods.device_get_nvlink_telemetry_samples_v1
+    get_nvlink_remap_table_info_v1 = _methods.device_get_nvlink_remap_table_info_v1
+    set_nvlink_nvle_ready_v1 = _methods.device_set_nvlink_nvle_ready_v1
+    lock_nvlink_remap_table_v1 = _methods.device_lock_nvlink_remap_table_v1
+    setup_nvlink_nvle_encryption_key_v1 = _methods.device_setup_nvlink_nvle_encryption_key_v1
+    get_nvlink_nvle_private_info_v1 = _methods.device_get_nvlink_nvle_private_info_v1
     register_events = _methods.device_register_events
     get_supported_event_types = _methods.device_get_supported_event_types
     get_field_values = _methods.device_get_field_values
@@ -276,23 +295,28 @@ class Device(call.Object):
     get_vgpu_type_supported_placements = _methods.device_get_vgpu_type_supported_placements
     get_vgpu_type_creatable_placements = _methods.device_get_vgpu_type_creatable_placements
     set_vgpu_capabilities = _methods.device_set_vgpu_capabilities
+    vgpu_force_gsp_unload = _methods.device_vgpu_force_gsp_unload
     get_grid_licensable_features = _methods.device_get_grid_licensable_features
     get_vgpu_capabilities = _methods.device_get_vgpu_capabilities
     get_supported_vgpus = _methods.device_get_supported_vgpus
     get_creatable_vgpus = _methods.device_get_creatable_vgpus
     vgpu_type_get_max_instances = _methods.vgpu_type_get_max_instances
     get_active_vgpus = _methods.device_get_active_vgpus
+    get_vgpu_scheduler_state_v2 = _methods.device_get_vgpu_scheduler_state_v2
+    get_vgpu_scheduler_log_v2 = _methods.device_get_vgpu_scheduler_log_v2
+    set_vgpu_scheduler_state_v2 = _methods.device_set_vgpu_scheduler_state_v2
     get_vgpu_metadata = _methods.device_get_vgpu_metadata
     get_pgpu_metadata_string = _methods.device_get_pgpu_metadata_string
     get_vgpu_scheduler_log = _methods.device_get_vgpu_scheduler_log
     get_vgpu_scheduler_state = _methods.device_get_vgpu_scheduler_state
-    get_vgpu_scheduler_capabilities = _methods.device_get_vgpu_scheduler_capabilities
     set_vgpu_scheduler_state = _methods.device_set_vgpu_scheduler_state
+    get_vgpu_scheduler_capabilities = _methods.device_get_vgpu_scheduler_capabilities
     get_vgpu_utilization = _methods.device_get_vgpu_utilization
     get_vgpu_instances_utilization_info = _methods.device_get_vgpu_instances_utilization_info
     get_vgpu_process_utilization = _methods.device_get_vgpu_process_utilization
     get_vgpu_processes_utilization_info = _methods.device_get_vgpu_processes_utilization_info
     read_write_prm_v1 = _methods.device_read_write_prm_v1
+    read_prm_counters_v1 = _methods.device_read_prm_counters_v1
     set_mig_mode = _methods.device_set_mig_mode
     get_mig_mode = _methods.device_get_mig_mode
     get_gpu_instance_profile_info = _methods.device_get_gpu_instance_profile_info
@@ -330,6 +354,9 @@ class Device(call.Object):
     workload_power_profile_clear_requested_profiles = (
         _methods.device_workload_power_profile_clear_requested_profiles
     )
+    workload_power_profile_update_profiles_v1 = (
+        _methods.device_workload_power_profile_update_profiles_v1
+    )
     power_smoothing_activate_preset_profile = (
         _methods.device_power_smoothing_activate_preset_profile
     )
@@ -340,6 +367,9 @@ class Device(call.Object):
     get_sram_unique_uncorrected_ecc_error_counts = (
         _methods.device_get_sram_unique_uncorrected_ecc_error_counts
     )
+    get_remapped_rows_v2 = _methods.device_get_remapped_rows_v2
+    set_rusd_settings_v1 = _methods.device_set_rusd_settings_v1
+    get_bank_remapper_status_v1 = _methods.device_get_bank_remapper_status_v1
 
 
 class Unit(call.Object):
@@ -369,6 +399,9 @@ class GpuInstance(call.Object):
     get_vgpu_type_creatable_placements = _methods.gpu_instance_get_vgpu_type_creatable_placements
     get_vgpu_heterogeneous_mode = _methods.gpu_instance_get_vgpu_heterogeneous_mode
     set_vgpu_heterogeneous_mode = _methods.gpu_instance_set_vgpu_heterogeneous_mode
+    get_vgpu_scheduler_state_v2 = _methods.gpu_instance_get_vgpu_scheduler_state_v2
+    get_vgpu_scheduler_log_v2 = _methods.gpu_instance_get_vgpu_scheduler_log_v2
+    set_vgpu_scheduler_state_v2 = _methods.gpu_instance_set_vgpu_scheduler_state_v2
     destroy = _methods.gpu_instance_destroy
     get_info = _methods.gpu_instance_get_info
     get_compute_instance_profile_info = _methods.gpu_instance_get_compute_instance_profile_info
@@ -406,6 +439,14 @@ class EventSet(call.Object):
         self._adopt(nvml.event_set_create())
 
     wait = _methods.event_set_wait
+    register_gpu_operational_events_v1 = _methods.event_set_register_gpu_operational_events_v1
+    wait_v3 = _methods.event_set_wait_v3
+    get_context_count_v1 = _methods.event_set_get_context_count_v1
+    get_context_info_v1 = _methods.event_set_get_context_info_v1
+    get_context_data_v1 = _methods.event_set_get_context_data_v1
+    get_gpu_operational_event_context_legacy_xid_v1 = (
+        _methods.event_set_get_gpu_operational_event_context_legacy_xid_v1
+    )
     free = event_set_free
 
 

@@ -9,6 +9,13 @@ from .._support import stubs as _hints
 
 _tables: _hints.Tables
 
+class ProcessMode(_hints.Enum):
+    COMPUTE = 0
+    GRAPHICS = 1
+    MPS = 2
+    ALL = 3
+    MAX = 4
+
 class DeviceAddressingModeType(_hints.Enum):
     NONE = 0
     HMM = 1
@@ -199,7 +206,10 @@ class BrandType(_hints.Enum):
     NVIDIA = 14
     GEFORCE_RTX = 15
     TITAN_RTX = 16
-    COUNT = 18
+    NVIDIA_DLA = 17
+    NVIDIA_NPU = 19
+    NVIDIA_VGAMEDEV = 18
+    COUNT = 20
 
 class TemperatureThresholds(_hints.Enum):
     SHUTDOWN = 0
@@ -214,7 +224,8 @@ class TemperatureThresholds(_hints.Enum):
 
 class TemperatureSensors(_hints.Enum):
     GPU = 0
-    COUNT = 1
+    GPU_MAX = 1
+    COUNT = 2
 
 class ComputeMode(_hints.Enum):
     DEFAULT = 0
@@ -227,16 +238,6 @@ class MemoryErrorType(_hints.Enum):
     CORRECTED = 0
     UNCORRECTED = 1
     COUNT = 2
-
-class NvLinkVersion(_hints.Enum):
-    INVALID = 0
-    VERSION_1_0 = 1
-    VERSION_2_0 = 2
-    VERSION_2_2 = 3
-    VERSION_3_0 = 4
-    VERSION_3_1 = 5
-    VERSION_4_0 = 6
-    VERSION_5_0 = 7
 
 class EccCounterType(_hints.Enum):
     VOLATILE_ECC = 0
@@ -381,6 +382,7 @@ class GridLicenseFeatureCode(_hints.Enum):
     VWORKSTATION = 2
     GAMING = 3
     COMPUTE = 4
+    VGAMEDEV = 5
 
 class VgpuCapability(_hints.Enum):
     NVLINK_P2P = 0
@@ -408,7 +410,8 @@ class DeviceVgpuCapability(_hints.Enum):
     HOMOGENEOUS_PLACEMENTS = 9
     MIG_TIMESLICING_SUPPORTED = 10
     MIG_TIMESLICING_ENABLED = 11
-    COUNT = 12
+    UVM_STUN = 12
+    COUNT = 13
 
 class DeviceGpuRecoveryAction(_hints.Enum):
     NONE = 0
@@ -416,6 +419,9 @@ class DeviceGpuRecoveryAction(_hints.Enum):
     NODE_REBOOT = 2
     DRAIN_P2P = 3
     DRAIN_AND_RESET = 4
+    RECOVER_IMEX_DOMAIN = 5
+    BUS_RESET = 6
+    SYSTEM_REBOOT = 7
 
 class FanState(_hints.Enum):
     NORMAL = 0
@@ -424,6 +430,29 @@ class FanState(_hints.Enum):
 class LedColor(_hints.Enum):
     GREEN = 0
     AMBER = 1
+
+class GpuOperationalEventLogLevel(_hints.Enum):
+    ALL = 0
+    TELEMETRY = 10
+    DIAG = 20
+    NOTICE = 30
+    WARNING = 40
+    ERROR = 50
+
+class OperationalEventSeverity(_hints.Enum):
+    ALL = 0
+    INFORMATIONAL = 10
+    CORRECTED = 20
+    RECOVERABLE = 30
+    FATAL = 40
+
+class EventDataType(_hints.Enum):
+    NVML_EVENT = 0
+    GPU_OPERATIONAL_EVENT = 1
+
+class GpuOperationalEventContextType(_hints.Enum):
+    UNKNOWN = 0
+    LEGACY_XID = 1
 
 class EncoderType(_hints.Enum):
     H264 = 0
@@ -446,10 +475,29 @@ class PcieLinkState(_hints.Enum):
     KEEP = 0
     SHUT_DOWN = 1
 
+class CPERType(_hints.Enum):
+    GPU = 1
+
 class ClockLimitId(_hints.Enum):
     RANGE_START = 4294967040
     TDP = 4294967041
     UNLIMITED = 4294967042
+
+class NvLinkVersion(_hints.Enum):
+    INVALID = 0
+    VERSION_1_0 = 1
+    VERSION_2_0 = 2
+    VERSION_2_2 = 3
+    VERSION_3_0 = 4
+    VERSION_3_1 = 5
+    VERSION_4_0 = 6
+    VERSION_5_0 = 7
+    VERSION_6_0 = 8
+
+class NvlinkTelemetrySampleType(_hints.Enum):
+    THROUGHPUT_RAW_TX = 0
+    THROUGHPUT_RAW_RX = 1
+    COUNT = 2
 
 class VgpuVmCompatibility(_hints.Enum):
     NONE = 0
@@ -465,6 +513,31 @@ class VgpuPgpuCompatibilityLimitCode(_hints.Enum):
     GPU = 4
     OTHER = 2147483648
 
+class PRMCounterId(_hints.Enum):
+    NONE = 0
+    PPCNT_PHYSICAL_LAYER_CTRS_LINK_DOWN_EVENTS = 1
+    PPCNT_PHYSICAL_LAYER_CTRS_SUCCESSFUL_RECOVERY_EVENTS = 2
+    PPCNT_RECOVERY_CTRS_TOTAL_SUCCESSFUL_RECOVERY_EVENTS = 101
+    PPCNT_RECOVERY_CTRS_TIME_SINCE_LAST_RECOVERY = 102
+    PPCNT_RECOVERY_CTRS_TIME_BETWEEN_LAST_TWO_RECOVERIES = 103
+    PPCNT_RECOVERY_CTRS_TIME_IN_LAST_HOST_SERDES_FEQ_RECOVERY = 104
+    PPCNT_RECOVERY_CTRS_TOTAL_TIME_IN_HOST_SERDES_FEQ_RECOVERY = 105
+    PPCNT_RECOVERY_CTRS_TOTAL_HOST_SERDES_FEQ_RECOVERY_COUNT = 106
+    PPCNT_RECOVERY_CTRS_TOTAL_HOST_SERDES_FEQ_SUCCESSFUL_RECOVERY_COUNT = 107
+    PPCNT_RECOVERY_CTRS_LAST_HOST_SERDES_FEQ_ATTEMPTS_COUNT = 108
+    PPCNT_RECOVERY_CTRS_LAST_SUCCESSFUL_RECOVERY_STEP_ATTEMPTS = 109
+    PPCNT_RECOVERY_CTRS_LAST_SUCCESSFUL_RECOVERY_TIME = 110
+    PPCNT_RECOVERY_CTRS_TOTAL_SUCCESSFUL_RECOVERY_TIME = 111
+    PPCNT_PORTCOUNTERS_PORT_XMIT_WAIT = 201
+    PPCNT_PLR_RCV_CODES = 301
+    PPCNT_PLR_RCV_CODE_ERR = 302
+    PPCNT_PLR_RCV_UNCORRECTABLE_CODE = 303
+    PPCNT_PLR_XMIT_CODES = 304
+    PPCNT_PLR_XMIT_RETRY_CODES = 305
+    PPCNT_PLR_XMIT_RETRY_EVENTS = 306
+    PPCNT_PLR_SYNC_EVENTS = 307
+    PPRM_OPER_RECOVERY = 1001
+
 class GpmMetricId(_hints.Enum):
     GRAPHICS_UTIL = 1
     SM_UTIL = 2
@@ -473,6 +546,7 @@ class GpmMetricId(_hints.Enum):
     ANY_TENSOR_UTIL = 5
     DFMA_TENSOR_UTIL = 6
     HMMA_TENSOR_UTIL = 7
+    DMMA_TENSOR_UTIL = 8
     IMMA_TENSOR_UTIL = 9
     DRAM_BW_UTIL = 10
     FP64_UTIL = 11
@@ -646,7 +720,272 @@ class GpmMetricId(_hints.Enum):
     GR7_CTXSW_REQUESTS = 207
     GR7_CTXSW_CYCLES_PER_REQ = 208
     GR7_CTXSW_ACTIVE_PCT = 209
-    MAX = 210
+    NVLINK_L18_RX_PER_SEC = 212
+    NVLINK_L18_TX_PER_SEC = 213
+    NVLINK_L19_RX_PER_SEC = 214
+    NVLINK_L19_TX_PER_SEC = 215
+    NVLINK_L20_RX_PER_SEC = 216
+    NVLINK_L20_TX_PER_SEC = 217
+    NVLINK_L21_RX_PER_SEC = 218
+    NVLINK_L21_TX_PER_SEC = 219
+    NVLINK_L22_RX_PER_SEC = 220
+    NVLINK_L22_TX_PER_SEC = 221
+    NVLINK_L23_RX_PER_SEC = 222
+    NVLINK_L23_TX_PER_SEC = 223
+    NVLINK_L24_RX_PER_SEC = 224
+    NVLINK_L24_TX_PER_SEC = 225
+    NVLINK_L25_RX_PER_SEC = 226
+    NVLINK_L25_TX_PER_SEC = 227
+    NVLINK_L26_RX_PER_SEC = 228
+    NVLINK_L26_TX_PER_SEC = 229
+    NVLINK_L27_RX_PER_SEC = 230
+    NVLINK_L27_TX_PER_SEC = 231
+    NVLINK_L28_RX_PER_SEC = 232
+    NVLINK_L28_TX_PER_SEC = 233
+    NVLINK_L29_RX_PER_SEC = 234
+    NVLINK_L29_TX_PER_SEC = 235
+    NVLINK_L30_RX_PER_SEC = 236
+    NVLINK_L30_TX_PER_SEC = 237
+    NVLINK_L31_RX_PER_SEC = 238
+    NVLINK_L31_TX_PER_SEC = 239
+    NVLINK_L32_RX_PER_SEC = 240
+    NVLINK_L32_TX_PER_SEC = 241
+    NVLINK_L33_RX_PER_SEC = 242
+    NVLINK_L33_TX_PER_SEC = 243
+    NVLINK_L34_RX_PER_SEC = 244
+    NVLINK_L34_TX_PER_SEC = 245
+    NVLINK_L35_RX_PER_SEC = 246
+    NVLINK_L35_TX_PER_SEC = 247
+    SM_CYCLES_ELAPSED = 248
+    SM_CYCLES_ACTIVE = 249
+    MMA_CYCLES_ACTIVE = 250
+    DMMA_CYCLES_ACTIVE = 251
+    HMMA_CYCLES_ACTIVE = 252
+    IMMA_CYCLES_ACTIVE = 253
+    DFMA_CYCLES_ACTIVE = 254
+    PCIE_TX = 255
+    PCIE_RX = 256
+    INTEGER_CYCLES_ACTIVE = 257
+    FP64_CYCLES_ACTIVE = 258
+    FP32_CYCLES_ACTIVE = 259
+    FP16_CYCLES_ACTIVE = 260
+    NVLINK_L0_RX = 261
+    NVLINK_L0_TX = 262
+    NVLINK_L1_RX = 263
+    NVLINK_L1_TX = 264
+    NVLINK_L2_RX = 265
+    NVLINK_L2_TX = 266
+    NVLINK_L3_RX = 267
+    NVLINK_L3_TX = 268
+    NVLINK_L4_RX = 269
+    NVLINK_L4_TX = 270
+    NVLINK_L5_RX = 271
+    NVLINK_L5_TX = 272
+    NVLINK_L6_RX = 273
+    NVLINK_L6_TX = 274
+    NVLINK_L7_RX = 275
+    NVLINK_L7_TX = 276
+    NVLINK_L8_RX = 277
+    NVLINK_L8_TX = 278
+    NVLINK_L9_RX = 279
+    NVLINK_L9_TX = 280
+    NVLINK_L10_RX = 281
+    NVLINK_L10_TX = 282
+    NVLINK_L11_RX = 283
+    NVLINK_L11_TX = 284
+    NVLINK_L12_RX = 285
+    NVLINK_L12_TX = 286
+    NVLINK_L13_RX = 287
+    NVLINK_L13_TX = 288
+    NVLINK_L14_RX = 289
+    NVLINK_L14_TX = 290
+    NVLINK_L15_RX = 291
+    NVLINK_L15_TX = 292
+    NVLINK_L16_RX = 293
+    NVLINK_L16_TX = 294
+    NVLINK_L17_RX = 295
+    NVLINK_L17_TX = 296
+    NVLINK_L18_RX = 297
+    NVLINK_L18_TX = 298
+    NVLINK_L19_RX = 299
+    NVLINK_L19_TX = 300
+    NVLINK_L20_RX = 301
+    NVLINK_L20_TX = 302
+    NVLINK_L21_RX = 303
+    NVLINK_L21_TX = 304
+    NVLINK_L22_RX = 305
+    NVLINK_L22_TX = 306
+    NVLINK_L23_RX = 307
+    NVLINK_L23_TX = 308
+    NVLINK_L24_RX = 309
+    NVLINK_L24_TX = 310
+    NVLINK_L25_RX = 311
+    NVLINK_L25_TX = 312
+    NVLINK_L26_RX = 313
+    NVLINK_L26_TX = 314
+    NVLINK_L27_RX = 315
+    NVLINK_L27_TX = 316
+    NVLINK_L28_RX = 317
+    NVLINK_L28_TX = 318
+    NVLINK_L29_RX = 319
+    NVLINK_L29_TX = 320
+    NVLINK_L30_RX = 321
+    NVLINK_L30_TX = 322
+    NVLINK_L31_RX = 323
+    NVLINK_L31_TX = 324
+    NVLINK_L32_RX = 325
+    NVLINK_L32_TX = 326
+    NVLINK_L33_RX = 327
+    NVLINK_L33_TX = 328
+    NVLINK_L34_RX = 329
+    NVLINK_L34_TX = 330
+    NVLINK_L35_RX = 331
+    NVLINK_L35_TX = 332
+    NVLINK_L36_RX = 333
+    NVLINK_L36_TX = 334
+    NVLINK_L37_RX = 335
+    NVLINK_L37_TX = 336
+    NVLINK_L38_RX = 337
+    NVLINK_L38_TX = 338
+    NVLINK_L39_RX = 339
+    NVLINK_L39_TX = 340
+    NVLINK_L40_RX = 341
+    NVLINK_L40_TX = 342
+    NVLINK_L41_RX = 343
+    NVLINK_L41_TX = 344
+    NVLINK_L42_RX = 345
+    NVLINK_L42_TX = 346
+    NVLINK_L43_RX = 347
+    NVLINK_L43_TX = 348
+    NVLINK_L44_RX = 349
+    NVLINK_L44_TX = 350
+    NVLINK_L45_RX = 351
+    NVLINK_L45_TX = 352
+    NVLINK_L46_RX = 353
+    NVLINK_L46_TX = 354
+    NVLINK_L47_RX = 355
+    NVLINK_L47_TX = 356
+    NVLINK_L48_RX = 357
+    NVLINK_L48_TX = 358
+    NVLINK_L49_RX = 359
+    NVLINK_L49_TX = 360
+    NVLINK_L50_RX = 361
+    NVLINK_L50_TX = 362
+    NVLINK_L51_RX = 363
+    NVLINK_L51_TX = 364
+    NVLINK_L52_RX = 365
+    NVLINK_L52_TX = 366
+    NVLINK_L53_RX = 367
+    NVLINK_L53_TX = 368
+    NVLINK_L54_RX = 369
+    NVLINK_L54_TX = 370
+    NVLINK_L55_RX = 371
+    NVLINK_L55_TX = 372
+    NVLINK_L56_RX = 373
+    NVLINK_L56_TX = 374
+    NVLINK_L57_RX = 375
+    NVLINK_L57_TX = 376
+    NVLINK_L58_RX = 377
+    NVLINK_L58_TX = 378
+    NVLINK_L59_RX = 379
+    NVLINK_L59_TX = 380
+    NVLINK_L60_RX = 381
+    NVLINK_L60_TX = 382
+    NVLINK_L61_RX = 383
+    NVLINK_L61_TX = 384
+    NVLINK_L62_RX = 385
+    NVLINK_L62_TX = 386
+    NVLINK_L63_RX = 387
+    NVLINK_L63_TX = 388
+    NVLINK_L64_RX = 389
+    NVLINK_L64_TX = 390
+    NVLINK_L65_RX = 391
+    NVLINK_L65_TX = 392
+    NVLINK_L66_RX = 393
+    NVLINK_L66_TX = 394
+    NVLINK_L67_RX = 395
+    NVLINK_L67_TX = 396
+    NVLINK_L68_RX = 397
+    NVLINK_L68_TX = 398
+    NVLINK_L69_RX = 399
+    NVLINK_L69_TX = 400
+    NVLINK_L70_RX = 401
+    NVLINK_L70_TX = 402
+    NVLINK_L71_RX = 403
+    NVLINK_L71_TX = 404
+    NVLINK_L36_RX_PER_SEC = 405
+    NVLINK_L36_TX_PER_SEC = 406
+    NVLINK_L37_RX_PER_SEC = 407
+    NVLINK_L37_TX_PER_SEC = 408
+    NVLINK_L38_RX_PER_SEC = 409
+    NVLINK_L38_TX_PER_SEC = 410
+    NVLINK_L39_RX_PER_SEC = 411
+    NVLINK_L39_TX_PER_SEC = 412
+    NVLINK_L40_RX_PER_SEC = 413
+    NVLINK_L40_TX_PER_SEC = 414
+    NVLINK_L41_RX_PER_SEC = 415
+    NVLINK_L41_TX_PER_SEC = 416
+    NVLINK_L42_RX_PER_SEC = 417
+    NVLINK_L42_TX_PER_SEC = 418
+    NVLINK_L43_RX_PER_SEC = 419
+    NVLINK_L43_TX_PER_SEC = 420
+    NVLINK_L44_RX_PER_SEC = 421
+    NVLINK_L44_TX_PER_SEC = 422
+    NVLINK_L45_RX_PER_SEC = 423
+    NVLINK_L45_TX_PER_SEC = 424
+    NVLINK_L46_RX_PER_SEC = 425
+    NVLINK_L46_TX_PER_SEC = 426
+    NVLINK_L47_RX_PER_SEC = 427
+    NVLINK_L47_TX_PER_SEC = 428
+    NVLINK_L48_RX_PER_SEC = 429
+    NVLINK_L48_TX_PER_SEC = 430
+    NVLINK_L49_RX_PER_SEC = 431
+    NVLINK_L49_TX_PER_SEC = 432
+    NVLINK_L50_RX_PER_SEC = 433
+    NVLINK_L50_TX_PER_SEC = 434
+    NVLINK_L51_RX_PER_SEC = 435
+    NVLINK_L51_TX_PER_SEC = 436
+    NVLINK_L52_RX_PER_SEC = 437
+    NVLINK_L52_TX_PER_SEC = 438
+    NVLINK_L53_RX_PER_SEC = 439
+    NVLINK_L53_TX_PER_SEC = 440
+    NVLINK_L54_RX_PER_SEC = 441
+    NVLINK_L54_TX_PER_SEC = 442
+    NVLINK_L55_RX_PER_SEC = 443
+    NVLINK_L55_TX_PER_SEC = 444
+    NVLINK_L56_RX_PER_SEC = 445
+    NVLINK_L56_TX_PER_SEC = 446
+    NVLINK_L57_RX_PER_SEC = 447
+    NVLINK_L57_TX_PER_SEC = 448
+    NVLINK_L58_RX_PER_SEC = 449
+    NVLINK_L58_TX_PER_SEC = 450
+    NVLINK_L59_RX_PER_SEC = 451
+    NVLINK_L59_TX_PER_SEC = 452
+    NVLINK_L60_RX_PER_SEC = 453
+    NVLINK_L60_TX_PER_SEC = 454
+    NVLINK_L61_RX_PER_SEC = 455
+    NVLINK_L61_TX_PER_SEC = 456
+    NVLINK_L62_RX_PER_SEC = 457
+    NVLINK_L62_TX_PER_SEC = 458
+    NVLINK_L63_RX_PER_SEC = 459
+    NVLINK_L63_TX_PER_SEC = 460
+    NVLINK_L64_RX_PER_SEC = 461
+    NVLINK_L64_TX_PER_SEC = 462
+    NVLINK_L65_RX_PER_SEC = 463
+    NVLINK_L65_TX_PER_SEC = 464
+    NVLINK_L66_RX_PER_SEC = 465
+    NVLINK_L66_TX_PER_SEC = 466
+    NVLINK_L67_RX_PER_SEC = 467
+    NVLINK_L67_TX_PER_SEC = 468
+    NVLINK_L68_RX_PER_SEC = 469
+    NVLINK_L68_TX_PER_SEC = 470
+    NVLINK_L69_RX_PER_SEC = 471
+    NVLINK_L69_TX_PER_SEC = 472
+    NVLINK_L70_RX_PER_SEC = 473
+    NVLINK_L70_TX_PER_SEC = 474
+    NVLINK_L71_RX_PER_SEC = 475
+    NVLINK_L71_TX_PER_SEC = 476
+    MAX = 477
 
 class PowerProfileType(_hints.Enum):
     MAX_P = 0
@@ -664,7 +1003,23 @@ class PowerProfileType(_hints.Enum):
     SYNC_BALANCED = 12
     HPC = 13
     MIG = 14
-    MAX = 15
+    MAX_Q_1 = 15
+    NETWORK_BOUND = 16
+    HIGH_THROUGHPUT_INFERENCE = 17
+    MEDIUM_THROUGHPUT_INFERENCE = 18
+    LOW_LATENCY_INFERENCE = 19
+    TRAINING = 20
+    INFERENCE = 21
+    MAX_Q_2 = 22
+    MAX_Q_3 = 23
+    LOW_PRIORITY_BACKGROUND = 24
+    MAX = 25
+
+class PowerProfileOperation(_hints.Enum):
+    CLEAR = 0
+    SET = 1
+    SET_AND_OVERWRITE = 2
+    MAX = 3
 
 class PciInfoExtV1(_hints.Record):
     version: _hints.FieldOf[int, int]
@@ -755,6 +1110,32 @@ class MemoryV2(_hints.Record):
         reserved: _hints.Address | _hints.DeviceArray = ...,
         free: _hints.Address | _hints.DeviceArray = ...,
         used: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class SetMemoryLimitsV1(_hints.Record):
+    nameSpace: _hints.FieldOf[_builtins.bytes | None, _builtins.str | _hints.Address]
+    softLimit: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hardLimit: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        nameSpace: _builtins.str | _hints.Address = ...,
+        softLimit: _hints.Address | _hints.DeviceArray = ...,
+        hardLimit: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class GetMemoryLimitsV1(_hints.Record):
+    nameSpace: _hints.FieldOf[_builtins.bytes | None, _builtins.str | _hints.Address]
+    softLimit: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hardLimit: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    currentUsed: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        nameSpace: _builtins.str | _hints.Address = ...,
+        softLimit: _hints.Address | _hints.DeviceArray = ...,
+        hardLimit: _hints.Address | _hints.DeviceArray = ...,
+        currentUsed: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class BAR1Memory(_hints.Record):
@@ -864,6 +1245,10 @@ class RepairStatusV1(_hints.Record):
         bChannelRepairPending: int = ...,
         bTpcRepairPending: int = ...,
     ) -> None: ...
+
+class UnrepairableMemoryStatusV1(_hints.Record):
+    bUnrepairableMemory: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, bUnrepairableMemory: int = ...) -> None: ...
 
 class RowRemapperHistogramValues(_hints.Record):
     max: _hints.FieldOf[int, int]
@@ -1005,6 +1390,177 @@ class PdiV1(_hints.Record):
     def __init__(
         _cubind_self, /, version: int = ..., value: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...
+
+class PmgrPwrTuple(_hints.Record):
+    pwrmW: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, pwrmW: int = ...) -> None: ...
+
+class RailMetrics(_hints.Record):
+    freqkHz: _hints.FieldOf[int, int]
+    utilPct: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, freqkHz: int = ..., utilPct: _hints.Address | _hints.DeviceArray = ...
+    ) -> None: ...
+
+class CoreRailMetrics(_hints.Record):
+    rails: _hints.FieldOf[_hints.Array[RailMetrics], _hints.Iterable[RailMetrics | _hints.Fields]]
+    def __init__(
+        _cubind_self, /, rails: _hints.Iterable[RailMetrics | _hints.Fields] = ...
+    ) -> None: ...
+
+class PwrModelMetricsDlppm1xPerf(_hints.Record):
+    perfms: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, perfms: int = ...) -> None: ...
+
+class PwrModelMetricsDlppm1x(_hints.Record):
+    bValid: _hints.FieldOf[int, int]
+    coreRail: _hints.FieldOf[CoreRailMetrics, CoreRailMetrics | _hints.Fields]
+    fbRail: _hints.FieldOf[RailMetrics, RailMetrics | _hints.Fields]
+    tgpPwrTuple: _hints.FieldOf[PmgrPwrTuple, PmgrPwrTuple | _hints.Fields]
+    perfMetrics: _hints.FieldOf[
+        PwrModelMetricsDlppm1xPerf, PwrModelMetricsDlppm1xPerf | _hints.Fields
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        bValid: int = ...,
+        coreRail: CoreRailMetrics | _hints.Fields = ...,
+        fbRail: RailMetrics | _hints.Fields = ...,
+        tgpPwrTuple: PmgrPwrTuple | _hints.Fields = ...,
+        perfMetrics: PwrModelMetricsDlppm1xPerf | _hints.Fields = ...,
+    ) -> None: ...
+
+class PwrModelMetricsDlppm1xDramclkEstimates(_hints.Record):
+    estimatedMetrics: _hints.FieldOf[
+        _hints.Array[PwrModelMetricsDlppm1x],
+        _hints.Iterable[PwrModelMetricsDlppm1x | _hints.Fields],
+    ]
+    numEstimatedMetrics: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        estimatedMetrics: _hints.Iterable[PwrModelMetricsDlppm1x | _hints.Fields] = ...,
+        numEstimatedMetrics: int = ...,
+    ) -> None: ...
+
+class ObservedMetrics(_hints.Record):
+    initialDramclkEst: _hints.FieldOf[
+        _hints.Array[PwrModelMetricsDlppm1xDramclkEstimates],
+        _hints.Iterable[PwrModelMetricsDlppm1xDramclkEstimates | _hints.Fields],
+    ]
+    bValid: _hints.FieldOf[int, int]
+    coreRail: _hints.FieldOf[CoreRailMetrics, CoreRailMetrics | _hints.Fields]
+    fbRail: _hints.FieldOf[RailMetrics, RailMetrics | _hints.Fields]
+    tgpPwrTuple: _hints.FieldOf[PmgrPwrTuple, PmgrPwrTuple | _hints.Fields]
+    perfMetrics: _hints.FieldOf[
+        PwrModelMetricsDlppm1xPerf, PwrModelMetricsDlppm1xPerf | _hints.Fields
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        initialDramclkEst: _hints.Iterable[
+            PwrModelMetricsDlppm1xDramclkEstimates | _hints.Fields
+        ] = ...,
+        bValid: int = ...,
+        coreRail: CoreRailMetrics | _hints.Fields = ...,
+        fbRail: RailMetrics | _hints.Fields = ...,
+        tgpPwrTuple: PmgrPwrTuple | _hints.Fields = ...,
+        perfMetrics: PwrModelMetricsDlppm1xPerf | _hints.Fields = ...,
+    ) -> None: ...
+
+class PerfMetricsDlppc2xSample(_hints.Record):
+    observedMetrics: _hints.FieldOf[ObservedMetrics, ObservedMetrics | _hints.Fields]
+    def __init__(
+        _cubind_self, /, observedMetrics: ObservedMetrics | _hints.Fields = ...
+    ) -> None: ...
+
+class PwrModelMetricsSamplePfpp1x(_hints.Record):
+    freqkHz: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    estTgpPwrmW: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, freqkHz: _hints.Iterable[int] = ..., estTgpPwrmW: int = ...
+    ) -> None: ...
+
+class PwrModelOperatingPointPfpp1x(_hints.Record):
+    freqkHz: _hints.FieldOf[int, int]
+    pwrmW: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, freqkHz: int = ..., pwrmW: int = ...) -> None: ...
+
+class PwrModelMetricsPfpp1x(_hints.Record):
+    numVfPoints: _hints.FieldOf[int, int]
+    estimatedMetrics: _hints.FieldOf[
+        _hints.Array[PwrModelMetricsSamplePfpp1x],
+        _hints.Iterable[PwrModelMetricsSamplePfpp1x | _hints.Fields],
+    ]
+    bValid: _hints.FieldOf[int, int]
+    maxPerfPerWattPoint: _hints.FieldOf[
+        PwrModelOperatingPointPfpp1x, PwrModelOperatingPointPfpp1x | _hints.Fields
+    ]
+    fmaxAtVmaxPoint: _hints.FieldOf[
+        PwrModelOperatingPointPfpp1x, PwrModelOperatingPointPfpp1x | _hints.Fields
+    ]
+    tgpHeadroommW: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        numVfPoints: int = ...,
+        estimatedMetrics: _hints.Iterable[PwrModelMetricsSamplePfpp1x | _hints.Fields] = ...,
+        bValid: int = ...,
+        maxPerfPerWattPoint: PwrModelOperatingPointPfpp1x | _hints.Fields = ...,
+        fmaxAtVmaxPoint: PwrModelOperatingPointPfpp1x | _hints.Fields = ...,
+        tgpHeadroommW: int = ...,
+    ) -> None: ...
+
+class PerfMetricsPfpp1xSample(_hints.Record):
+    estimatedMetrics: _hints.FieldOf[PwrModelMetricsPfpp1x, PwrModelMetricsPfpp1x | _hints.Fields]
+    def __init__(
+        _cubind_self, /, estimatedMetrics: PwrModelMetricsPfpp1x | _hints.Fields = ...
+    ) -> None: ...
+
+class PerfMetricControllerSample(_hints.Record):
+    controllerType: _hints.FieldOf[int, int]
+    data: _hints.FieldOf[
+        PerfMetricControllerSampleData, PerfMetricControllerSampleData | _hints.Fields
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        controllerType: int = ...,
+        data: PerfMetricControllerSampleData | _hints.Fields = ...,
+    ) -> None: ...
+
+class PerfMetricsSample(_hints.Record):
+    numControllerData: _hints.FieldOf[int, int]
+    controllerData: _hints.FieldOf[
+        _hints.Array[PerfMetricControllerSample],
+        _hints.Iterable[PerfMetricControllerSample | _hints.Fields],
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        numControllerData: int = ...,
+        controllerData: _hints.Iterable[PerfMetricControllerSample | _hints.Fields] = ...,
+    ) -> None: ...
+
+class PerfMetricsSamplesV1(_hints.Record):
+    numSamples: _hints.FieldOf[int, int]
+    samples: _hints.FieldOf[
+        _hints.Array[PerfMetricsSample], _hints.Iterable[PerfMetricsSample | _hints.Fields]
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        numSamples: int = ...,
+        samples: _hints.Iterable[PerfMetricsSample | _hints.Fields] = ...,
+    ) -> None: ...
+
+class BBXTimeDataV1(_hints.Record):
+    timeRun: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, timeRun: int = ...) -> None: ...
+
+class GpuUptimeV1(_hints.Record):
+    uptime: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, uptime: int = ...) -> None: ...
 
 class DramEncryptionInfoV1(_hints.Record):
     version: _hints.FieldOf[int, int]
@@ -1251,6 +1807,31 @@ class EccSramUniqueUncorrectedErrorCountsV1(_hints.Record):
         _cubind_self, /, version: int = ..., entryCount: int = ..., entries: _hints.Any = ...
     ) -> None: ...
 
+class RemappedRowsInfoV2(_hints.Record):
+    corrActiveRemaps: _hints.FieldOf[int, int]
+    corrInactiveRemaps: _hints.FieldOf[int, int]
+    uncActiveRemaps: _hints.FieldOf[int, int]
+    uncInactiveRemaps: _hints.FieldOf[int, int]
+    bPending: _hints.FieldOf[int, int]
+    bFailureOccurred: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        corrActiveRemaps: int = ...,
+        corrInactiveRemaps: int = ...,
+        uncActiveRemaps: int = ...,
+        uncInactiveRemaps: int = ...,
+        bPending: int = ...,
+        bFailureOccurred: int = ...,
+    ) -> None: ...
+
+class RusdSettingsV1(_hints.Record):
+    version: _hints.FieldOf[int, int]
+    pollMask: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, version: int = ..., pollMask: _hints.Address | _hints.DeviceArray = ...
+    ) -> None: ...
+
 class GpuDynamicPstatesInfo(_hints.Record):
     flags: _hints.FieldOf[int, int]
     utilization: _hints.FieldOf[
@@ -1270,6 +1851,22 @@ class PowerValueV2(_hints.Record):
     powerValueMw: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, version: int = ..., powerScope: int = ..., powerValueMw: int = ...
+    ) -> None: ...
+
+class AdaptiveTgpModeInfoV1(_hints.Record):
+    inBandEnableRequest: _hints.FieldOf[EnableState, EnableState | _hints.PlainInt]
+    featureAllowedByAdmin: _hints.FieldOf[EnableState, EnableState | _hints.PlainInt]
+    adminOverrideEnabled: _hints.FieldOf[EnableState, EnableState | _hints.PlainInt]
+    enablementStatus: _hints.FieldOf[EnableState, EnableState | _hints.PlainInt]
+    adjustedLimitMw: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        inBandEnableRequest: EnableState | _hints.PlainInt = ...,
+        featureAllowedByAdmin: EnableState | _hints.PlainInt = ...,
+        adminOverrideEnabled: EnableState | _hints.PlainInt = ...,
+        enablementStatus: EnableState | _hints.PlainInt = ...,
+        adjustedLimitMw: int = ...,
     ) -> None: ...
 
 class VgpuHeterogeneousModeV1(_hints.Record):
@@ -1736,6 +2333,75 @@ class VgpuCreatablePlacementInfoV1(_hints.Record):
         placementSize: int = ...,
     ) -> None: ...
 
+class VgpuSchedulerStateInfoV2(_hints.Record):
+    engineId: _hints.FieldOf[int, int]
+    schedulerPolicy: _hints.FieldOf[int, int]
+    avgFactor: _hints.FieldOf[int, int]
+    timeslice: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        engineId: int = ...,
+        schedulerPolicy: int = ...,
+        avgFactor: int = ...,
+        timeslice: int = ...,
+    ) -> None: ...
+
+class VgpuSchedulerLogEntryV2(_hints.Record):
+    timestamp: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    timeRunTotal: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    timeRun: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    swRunlistId: _hints.FieldOf[int, int]
+    targetTimeSlice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    cumulativePreemptionTime: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    weight: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        timestamp: _hints.Address | _hints.DeviceArray = ...,
+        timeRunTotal: _hints.Address | _hints.DeviceArray = ...,
+        timeRun: _hints.Address | _hints.DeviceArray = ...,
+        swRunlistId: int = ...,
+        targetTimeSlice: _hints.Address | _hints.DeviceArray = ...,
+        cumulativePreemptionTime: _hints.Address | _hints.DeviceArray = ...,
+        weight: int = ...,
+    ) -> None: ...
+
+class VgpuSchedulerLogInfoV2(_hints.Record):
+    engineId: _hints.FieldOf[int, int]
+    schedulerPolicy: _hints.FieldOf[int, int]
+    avgFactor: _hints.FieldOf[int, int]
+    timeslice: _hints.FieldOf[int, int]
+    entriesCount: _hints.FieldOf[int, int]
+    logEntries: _hints.FieldOf[
+        _hints.Array[VgpuSchedulerLogEntryV2],
+        _hints.Iterable[VgpuSchedulerLogEntryV2 | _hints.Fields],
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        engineId: int = ...,
+        schedulerPolicy: int = ...,
+        avgFactor: int = ...,
+        timeslice: int = ...,
+        entriesCount: int = ...,
+        logEntries: _hints.Iterable[VgpuSchedulerLogEntryV2 | _hints.Fields] = ...,
+    ) -> None: ...
+
+class VgpuSchedulerStateV2(_hints.Record):
+    engineId: _hints.FieldOf[int, int]
+    schedulerPolicy: _hints.FieldOf[int, int]
+    avgFactor: _hints.FieldOf[int, int]
+    frequency: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        engineId: int = ...,
+        schedulerPolicy: int = ...,
+        avgFactor: int = ...,
+        frequency: int = ...,
+    ) -> None: ...
+
 class NvLinkPowerThres(_hints.Record):
     lowPwrThreshold: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, lowPwrThreshold: int = ...) -> None: ...
@@ -1838,6 +2504,43 @@ class EventData(_hints.Record):
         computeInstanceId: int = ...,
     ) -> None: ...
 
+class EventSetGetContextCountV1(_hints.Record):
+    count: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, count: int = ...) -> None: ...
+
+class EventSetGetContextInfoV1(_hints.Record):
+    index: _hints.FieldOf[int, int]
+    nvmlGpuOperationalEventContextType: _hints.FieldOf[int, int]
+    sourceEventContextType: _hints.FieldOf[int, int]
+    dataSize: _hints.FieldOf[int, int]
+    dataFormatVersion: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        index: int = ...,
+        nvmlGpuOperationalEventContextType: int = ...,
+        sourceEventContextType: int = ...,
+        dataSize: int = ...,
+        dataFormatVersion: int = ...,
+    ) -> None: ...
+
+class EventSetGetContextDataV1(_hints.Record):
+    data: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    index: _hints.FieldOf[int, int]
+    dataSize: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        data: _hints.Address | _hints.DeviceArray = ...,
+        index: int = ...,
+        dataSize: int = ...,
+    ) -> None: ...
+
+class EventSetGetGpuOperationalEventContextLegacyXidV1(_hints.Record):
+    index: _hints.FieldOf[int, int]
+    xidCode: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, index: int = ..., xidCode: int = ...) -> None: ...
+
 class SystemEventSetCreateRequestV1(_hints.Record):
     version: _hints.FieldOf[int, int]
     set: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
@@ -1907,6 +2610,32 @@ class AccountingStats(_hints.Record):
         startTime: _hints.Address | _hints.DeviceArray = ...,
         isRunning: int = ...,
         reserved: _hints.Iterable[int] = ...,
+    ) -> None: ...
+
+class AccountingStatsV2(_hints.Record):
+    pid: _hints.FieldOf[int, int]
+    isRunning: _hints.FieldOf[int, int]
+    gpuUtilization: _hints.FieldOf[int, int]
+    memoryUtilization: _hints.FieldOf[int, int]
+    maxMemoryUsage: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    sampleCount: _hints.FieldOf[int, int]
+    sumGpuUtil: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    sumFbUtil: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    time: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    startTime: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        pid: int = ...,
+        isRunning: int = ...,
+        gpuUtilization: int = ...,
+        memoryUtilization: int = ...,
+        maxMemoryUsage: _hints.Address | _hints.DeviceArray = ...,
+        sampleCount: int = ...,
+        sumGpuUtil: _hints.Address | _hints.DeviceArray = ...,
+        sumFbUtil: _hints.Address | _hints.DeviceArray = ...,
+        time: _hints.Address | _hints.DeviceArray = ...,
+        startTime: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class EncoderSessionInfo(_hints.Record):
@@ -1996,6 +2725,24 @@ class SystemConfComputeSettingsV1(_hints.Record):
         ccFeature: int = ...,
         devToolsMode: int = ...,
         multiGpuMode: int = ...,
+    ) -> None: ...
+
+class SystemConfComputeSettingsV2(_hints.Record):
+    version: _hints.FieldOf[int, int]
+    environment: _hints.FieldOf[int, int]
+    ccFeature: _hints.FieldOf[int, int]
+    devToolsMode: _hints.FieldOf[int, int]
+    multiGpuMode: _hints.FieldOf[int, int]
+    tdispState: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        version: int = ...,
+        environment: int = ...,
+        ccFeature: int = ...,
+        devToolsMode: int = ...,
+        multiGpuMode: int = ...,
+        tdispState: int = ...,
     ) -> None: ...
 
 class ConfComputeMemSizeInfo(_hints.Record):
@@ -2112,6 +2859,149 @@ class GpuFabricInfoV3(_hints.Record):
         healthSummary: int = ...,
     ) -> None: ...
 
+class GpuFabricCliqueV1(_hints.Record):
+    type: _hints.FieldOf[int, int]
+    id: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, type: int = ..., id: int = ...) -> None: ...
+
+class GpuFabricInfoV4(_hints.Record):
+    clusterUuid: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    cliques: _hints.FieldOf[
+        _hints.Array[GpuFabricCliqueV1], _hints.Iterable[GpuFabricCliqueV1 | _hints.Fields]
+    ]
+    numCliques: _hints.FieldOf[int, int]
+    state: _hints.FieldOf[int, int]
+    healthMask: _hints.FieldOf[int, int]
+    healthSummary: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        clusterUuid: _hints.Iterable[int] = ...,
+        status: Status | _hints.PlainInt = ...,
+        cliques: _hints.Iterable[GpuFabricCliqueV1 | _hints.Fields] = ...,
+        numCliques: int = ...,
+        state: int = ...,
+        healthMask: int = ...,
+        healthSummary: int = ...,
+    ) -> None: ...
+
+class GpuFabricInfoV5(_hints.Record):
+    clusterUuid: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    cliques: _hints.FieldOf[
+        _hints.Array[GpuFabricCliqueV1], _hints.Iterable[GpuFabricCliqueV1 | _hints.Fields]
+    ]
+    numCliques: _hints.FieldOf[int, int]
+    state: _hints.FieldOf[int, int]
+    healthMask: _hints.FieldOf[int, int]
+    healthSummary: _hints.FieldOf[int, int]
+    fabricCaps: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        clusterUuid: _hints.Iterable[int] = ...,
+        status: Status | _hints.PlainInt = ...,
+        cliques: _hints.Iterable[GpuFabricCliqueV1 | _hints.Fields] = ...,
+        numCliques: int = ...,
+        state: int = ...,
+        healthMask: int = ...,
+        healthSummary: int = ...,
+        fabricCaps: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class GpuOperationalEventConfigV1(_hints.Record):
+    uuid: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    minLogLevel: _hints.FieldOf[int, int]
+    minSeverity: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        uuid: _builtins.str | _hints.Iterable[int] = ...,
+        minLogLevel: int = ...,
+        minSeverity: int = ...,
+    ) -> None: ...
+
+class EventSetWaitV3(_hints.Record):
+    timeoutMs: _hints.FieldOf[int, int]
+    dataType: _hints.FieldOf[int, int]
+    uuid: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    sourceModule: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    eventType: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    eventData: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    groupCursor: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    instanceId: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    timestampUsec: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    traceId: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    gpuInstanceId: _hints.FieldOf[int, int]
+    computeInstanceId: _hints.FieldOf[int, int]
+    severity: _hints.FieldOf[int, int]
+    categoryId: _hints.FieldOf[int, int]
+    moduleEventCode: _hints.FieldOf[int, int]
+    scope: _hints.FieldOf[int, int]
+    originator: _hints.FieldOf[int, int]
+    moduleInstance: _hints.FieldOf[int, int]
+    chipletId: _hints.FieldOf[int, int]
+    logLevel: _hints.FieldOf[int, int]
+    attributes: _hints.FieldOf[int, int]
+    groupCperSize: _hints.FieldOf[int, int]
+    groupAttributes: _hints.FieldOf[int, int]
+    groupSize: _hints.FieldOf[int, int]
+    groupIndex: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        timeoutMs: int = ...,
+        dataType: int = ...,
+        uuid: _builtins.str | _hints.Iterable[int] = ...,
+        sourceModule: _builtins.str | _hints.Iterable[int] = ...,
+        eventType: _hints.Address | _hints.DeviceArray = ...,
+        eventData: _hints.Address | _hints.DeviceArray = ...,
+        groupCursor: _hints.Address | _hints.DeviceArray = ...,
+        instanceId: _hints.Address | _hints.DeviceArray = ...,
+        timestampUsec: _hints.Address | _hints.DeviceArray = ...,
+        traceId: _hints.Address | _hints.DeviceArray = ...,
+        gpuInstanceId: int = ...,
+        computeInstanceId: int = ...,
+        severity: int = ...,
+        categoryId: int = ...,
+        moduleEventCode: int = ...,
+        scope: int = ...,
+        originator: int = ...,
+        moduleInstance: int = ...,
+        chipletId: int = ...,
+        logLevel: int = ...,
+        attributes: int = ...,
+        groupCperSize: int = ...,
+        groupAttributes: int = ...,
+        groupSize: int = ...,
+        groupIndex: int = ...,
+    ) -> None: ...
+
+class CPERCursorV1(_hints.Record):
+    cperTypeMask: _hints.FieldOf[int, int]
+    uuid: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    handle: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        cperTypeMask: int = ...,
+        uuid: _builtins.str | _hints.Iterable[int] = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class GetCPERV1(_hints.Record):
+    cursor: _hints.FieldOf[CPERCursorV1, CPERCursorV1 | _hints.Fields]
+    buffer: _hints.FieldOf[_hints.Any, _hints.Any]
+    bufferSize: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        cursor: CPERCursorV1 | _hints.Fields = ...,
+        buffer: _hints.Any = ...,
+        bufferSize: int = ...,
+    ) -> None: ...
+
 class SystemDriverBranchInfoV1(_hints.Record):
     version: _hints.FieldOf[int, int]
     branch: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
@@ -2159,6 +3049,14 @@ class NvLinkSetBwModeV1(_hints.Record):
         _cubind_self, /, version: int = ..., bSetBest: int = ..., bwMode: int = ...
     ) -> None: ...
 
+class NvlinkSetBwModeAsyncV1(_hints.Record):
+    bSetBest: _hints.FieldOf[int, int]
+    bwMode: _hints.FieldOf[int, int]
+    asyncPollTimeoutMs: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, bSetBest: int = ..., bwMode: int = ..., asyncPollTimeoutMs: int = ...
+    ) -> None: ...
+
 class NvLinkInfoV1(_hints.Record):
     version: _hints.FieldOf[int, int]
     isNvleEnabled: _hints.FieldOf[int, int]
@@ -2200,6 +3098,91 @@ class NvLinkInfoV2(_hints.Record):
         version: int = ...,
         isNvleEnabled: int = ...,
         firmwareInfo: NvLinkFirmwareInfo | _hints.Fields = ...,
+    ) -> None: ...
+
+class NvLinkInfoV3(_hints.Record):
+    isNvleEnabled: _hints.FieldOf[int, int]
+    firmwareInfo: _hints.FieldOf[NvLinkFirmwareInfo, NvLinkFirmwareInfo | _hints.Fields]
+    isNvleReady: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        isNvleEnabled: int = ...,
+        firmwareInfo: NvLinkFirmwareInfo | _hints.Fields = ...,
+        isNvleReady: int = ...,
+    ) -> None: ...
+
+class NvlinkTelemetrySampleV1(_hints.Record):
+    linkId: _hints.FieldOf[int, int]
+    sampleType: _hints.FieldOf[int, int]
+    sampleCount: _hints.FieldOf[int, int]
+    samples: _hints.FieldOf[_hints.Any, _hints.Any]
+    nvmlReturn: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    def __init__(
+        _cubind_self,
+        /,
+        linkId: int = ...,
+        sampleType: int = ...,
+        sampleCount: int = ...,
+        samples: _hints.Any = ...,
+        nvmlReturn: Status | _hints.PlainInt = ...,
+    ) -> None: ...
+
+class NvlinkTelemetrySamplesV1(_hints.Record):
+    telemetryCount: _hints.FieldOf[int, int]
+    telemetrySamples: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(
+        _cubind_self, /, telemetryCount: int = ..., telemetrySamples: _hints.Any = ...
+    ) -> None: ...
+
+class NvlinkGetRemapTableInfoV1(_hints.Record):
+    alid: _hints.FieldOf[int, int]
+    flaRemapTabAddr: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    gpaRemapTabAddr: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    remapTabSize: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        alid: int = ...,
+        flaRemapTabAddr: _hints.Iterable[int] = ...,
+        gpaRemapTabAddr: _hints.Iterable[int] = ...,
+        remapTabSize: int = ...,
+    ) -> None: ...
+
+class NvlinkSetNvleReadyV1(_hints.Record):
+    bNvleReady: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, bNvleReady: int = ...) -> None: ...
+
+class NvlinkLockRemapTableV1(_hints.Record):
+    bRemapTableLocked: _hints.FieldOf[int, int]
+    bRemapTableLockDisabled: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, bRemapTableLocked: int = ..., bRemapTableLockDisabled: int = ...
+    ) -> None: ...
+
+class NvlinkNvlePrivateInfoV1(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    size: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, data: _hints.Iterable[int] = ..., size: int = ...) -> None: ...
+
+class NvlinkSetupNvleEncryptionKeyV1(_hints.Record):
+    nvleKey: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    localGpuAlid: _hints.FieldOf[int, int]
+    remoteGpuAlid: _hints.FieldOf[int, int]
+    localGpuNvlePrivateInfo: _hints.FieldOf[
+        NvlinkNvlePrivateInfoV1, NvlinkNvlePrivateInfoV1 | _hints.Fields
+    ]
+    remoteGpuNvlePrivateInfo: _hints.FieldOf[
+        NvlinkNvlePrivateInfoV1, NvlinkNvlePrivateInfoV1 | _hints.Fields
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        nvleKey: _hints.Iterable[int] = ...,
+        localGpuAlid: int = ...,
+        remoteGpuAlid: int = ...,
+        localGpuNvlePrivateInfo: NvlinkNvlePrivateInfoV1 | _hints.Fields = ...,
+        remoteGpuNvlePrivateInfo: NvlinkNvlePrivateInfoV1 | _hints.Fields = ...,
     ) -> None: ...
 
 class VgpuVersion(_hints.Record):
@@ -2290,6 +3273,39 @@ class PrmTlvV1(_hints.Record):
         inData: _hints.Iterable[int] = ...,
         outData: _hints.Iterable[int] = ...,
     ) -> None: ...
+
+class PRMCounterInputV1(_hints.Record):
+    localPort: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, localPort: int = ...) -> None: ...
+
+class PRMCounterValueV1(_hints.Record):
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    outputType: _hints.FieldOf[ValueType, ValueType | _hints.PlainInt]
+    outputValue: _hints.FieldOf[Value, Value | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        status: Status | _hints.PlainInt = ...,
+        outputType: ValueType | _hints.PlainInt = ...,
+        outputValue: Value | _hints.Fields = ...,
+    ) -> None: ...
+
+class PRMCounterV1(_hints.Record):
+    counterId: _hints.FieldOf[int, int]
+    inData: _hints.FieldOf[PRMCounterInputV1, PRMCounterInputV1 | _hints.Fields]
+    counterValue: _hints.FieldOf[PRMCounterValueV1, PRMCounterValueV1 | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        counterId: int = ...,
+        inData: PRMCounterInputV1 | _hints.Fields = ...,
+        counterValue: PRMCounterValueV1 | _hints.Fields = ...,
+    ) -> None: ...
+
+class PRMCounterListV1(_hints.Record):
+    numCounters: _hints.FieldOf[int, int]
+    counters: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(_cubind_self, /, numCounters: int = ..., counters: _hints.Any = ...) -> None: ...
 
 class GpuInstancePlacement(_hints.Record):
     start: _hints.FieldOf[int, int]
@@ -2599,6 +3615,16 @@ class WorkloadPowerProfileRequestedProfilesV1(_hints.Record):
         _cubind_self, /, version: int = ..., requestedProfilesMask: Mask255 | _hints.Fields = ...
     ) -> None: ...
 
+class WorkloadPowerProfileUpdateProfilesV1(_hints.Record):
+    operation: _hints.FieldOf[PowerProfileOperation, PowerProfileOperation | _hints.PlainInt]
+    updateProfilesMask: _hints.FieldOf[Mask255, Mask255 | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        operation: PowerProfileOperation | _hints.PlainInt = ...,
+        updateProfilesMask: Mask255 | _hints.Fields = ...,
+    ) -> None: ...
+
 class PowerSmoothingProfileV1(_hints.Record):
     version: _hints.FieldOf[int, int]
     profileId: _hints.FieldOf[int, int]
@@ -2618,6 +3644,39 @@ class PowerSmoothingStateV1(_hints.Record):
     state: _hints.FieldOf[EnableState, EnableState | _hints.PlainInt]
     def __init__(
         _cubind_self, /, version: int = ..., state: EnableState | _hints.PlainInt = ...
+    ) -> None: ...
+
+class EccBankRemapperHistogramV1(_hints.Record):
+    maxSpareGroupCount: _hints.FieldOf[int, int]
+    noSpareGroupCount: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self, /, maxSpareGroupCount: int = ..., noSpareGroupCount: int = ...
+    ) -> None: ...
+
+class EccBankRemapperStatusV1(_hints.Record):
+    activeRemappings: _hints.FieldOf[int, int]
+    inactiveRemappings: _hints.FieldOf[int, int]
+    bPending: _hints.FieldOf[int, int]
+    histogram: _hints.FieldOf[
+        EccBankRemapperHistogramV1, EccBankRemapperHistogramV1 | _hints.Fields
+    ]
+    def __init__(
+        _cubind_self,
+        /,
+        activeRemappings: int = ...,
+        inactiveRemappings: int = ...,
+        bPending: int = ...,
+        histogram: EccBankRemapperHistogramV1 | _hints.Fields = ...,
+    ) -> None: ...
+
+class PerfMetricControllerSampleData(_hints.Record):
+    dlppc2x: _hints.FieldOf[PerfMetricsDlppc2xSample, PerfMetricsDlppc2xSample | _hints.Fields]
+    pfpp1x: _hints.FieldOf[PerfMetricsPfpp1xSample, PerfMetricsPfpp1xSample | _hints.Fields]
+    def __init__(
+        _cubind_self,
+        /,
+        dlppc2x: PerfMetricsDlppc2xSample | _hints.Fields = ...,
+        pfpp1x: PerfMetricsPfpp1xSample | _hints.Fields = ...,
     ) -> None: ...
 
 class VgpuSchedulerParamsVgpuSchedDataWithARR(_hints.Record):

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from ._objects import Program as Program
     from ._objects import destroy_program as destroy_program
     from ._objects import _release_nvrtcDestroyProgram as _release_nvrtcDestroyProgram
+    from ._types import BundledHeadersInfo as BundledHeadersInfo
     from ._types import Status as Status
+
+INSTALL_HEADERS_SKIP_IF_EXISTS = 0
+INSTALL_HEADERS_FORCE_OVERWRITE = 1
+INSTALL_HEADERS_NO_WAIT = 2
 
 
 class Error(_errors.Error):
@@ -53,6 +58,11 @@ _publish(
             "get_pch_create_status",
             "get_pch_heap_size_required",
             "set_flow_callback",
+            "get_tile_ir_size",
+            "get_tile_ir",
+            "install_bundled_headers",
+            "get_bundled_headers_info",
+            "remove_bundled_headers",
         ),
         "_objects": ("Program", "destroy_program", "_release_nvrtcDestroyProgram"),
     },

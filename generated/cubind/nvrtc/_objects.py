@@ -58,3 +58,5 @@ class Program(call.Object):
     get_pch_create_status = _methods.get_pch_create_status
     get_pch_heap_size_required = _methods.get_pch_heap_size_required
     set_flow_callback = _methods.set_flow_callback
+    get_tile_ir_size = _methods.get_tile_ir_size
+    get_tile_ir = _methods.get_tile_ir

@@ -28,10 +28,25 @@ _tables = _cubind_Tables(
                 "ERROR_PCH_CREATE": 15,
                 "ERROR_CANCELLED": 16,
                 "ERROR_TIME_TRACE_FILE_WRITE_FAILED": 17,
+                "ERROR_BUSY": 18,
             },
         }
     },
-    records={},
+    records={
+        "BundledHeadersInfo": {
+            "c_name": "nvrtcBundledHeadersInfo",
+            "size": 40,
+            "alignment": 8,
+            "fields": {
+                "available": {"offset": 0, "type": "i32"},
+                "compressedSize": {"offset": 8, "type": "u64"},
+                "uncompressedSize": {"offset": 16, "type": "u64"},
+                "cudaVersionMajor": {"offset": 24, "type": "i32"},
+                "cudaVersionMinor": {"offset": 28, "type": "i32"},
+                "numFiles": {"offset": 32, "type": "u32"},
+            },
+        }
+    },
     imported={},
 )
 __getattr__ = _tables.get

@@ -28,3 +28,22 @@ class Status(_hints.Enum):
     ERROR_PCH_CREATE = 15
     ERROR_CANCELLED = 16
     ERROR_TIME_TRACE_FILE_WRITE_FAILED = 17
+    ERROR_BUSY = 18
+
+class BundledHeadersInfo(_hints.Record):
+    available: _hints.FieldOf[int, int]
+    compressedSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    uncompressedSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    cudaVersionMajor: _hints.FieldOf[int, int]
+    cudaVersionMinor: _hints.FieldOf[int, int]
+    numFiles: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        available: int = ...,
+        compressedSize: _hints.Address | _hints.DeviceArray = ...,
+        uncompressedSize: _hints.Address | _hints.DeviceArray = ...,
+        cudaVersionMajor: int = ...,
+        cudaVersionMinor: int = ...,
+        numFiles: int = ...,
+    ) -> None: ...

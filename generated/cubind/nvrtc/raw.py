@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     size_t = _cubind_ctypes.c_uint64
     nvrtcResult = _cubind_ctypes.c_uint32
     nvrtcProgram = _cubind_ctypes.c_void_p
+    nvrtcBundledHeadersInfo = _cubind_types.BundledHeadersInfo
 
 NVRTC_SUCCESS = 0
 NVRTC_ERROR_OUT_OF_MEMORY = 1
@@ -37,6 +38,10 @@ NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED = 14
 NVRTC_ERROR_PCH_CREATE = 15
 NVRTC_ERROR_CANCELLED = 16
 NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED = 17
+NVRTC_ERROR_BUSY = 18
+NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS = 0
+NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE = 1
+NVRTC_INSTALL_HEADERS_NO_WAIT = 2
 
 
 @_cubind_raw.function("(@Status)str")
@@ -177,7 +182,43 @@ def nvrtcSetFlowCallback(prog: _hints.Any, callback: _hints.Any, payload: _hints
     """
 
 
+@_cubind_raw.function("(ptr,*u64)@Status")
+def nvrtcGetTileIRSize(prog: _hints.Any, TileIRSizeRet: _hints.Any, /) -> int:
+    """`nvrtcResult nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)`"""
+
+
+@_cubind_raw.function("(ptr,*char)@Status")
+def nvrtcGetTileIR(prog: _hints.Any, TileIR: _hints.Any, /) -> int:
+    """`nvrtcResult nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)`"""
+
+
+@_cubind_raw.function("(str,u32,*str)@Status")
+def nvrtcInstallBundledHeaders(
+    installPath: _hints.Any, flags: _hints.RawInt, errorLog: _hints.Any, /
+) -> int:
+    """`nvrtcResult nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
+    const char **errorLog)`
+    """
+
+
+@_cubind_raw.function("(*@BundledHeadersInfo,*str)@Status")
+def nvrtcGetBundledHeadersInfo(info: _hints.Any, errorLog: _hints.Any, /) -> int:
+    """`nvrtcResult nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
+    const char **errorLog)`
+    """
+
+
+@_cubind_raw.function("(str,*str)@Status")
+def nvrtcRemoveBundledHeaders(installPath: _hints.Any, errorLog: _hints.Any, /) -> int:
+    """`nvrtcResult nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog)`"""
+
+
 _cubind_raw.publish(
-    types={"size_t": "u64", "nvrtcResult": "u32", "nvrtcProgram": "ptr"},
+    types={
+        "size_t": "u64",
+        "nvrtcResult": "u32",
+        "nvrtcProgram": "ptr",
+        "nvrtcBundledHeadersInfo": "@BundledHeadersInfo",
+    },
     destroyers={"nvrtcDestroyProgram": {"position": 0, "tag": "device memory"}},
 )

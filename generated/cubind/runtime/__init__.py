@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from ._functions.debugging import *  # noqa: F403
     from ._functions.graph import *  # noqa: F403
     from ._functions.module import *  # noqa: F403
+    from ._functions.context import *  # noqa: F403
     from ._objects import Stream as Stream
     from ._objects import Event as Event
     from ._objects import Library as Library
+    from ._objects import ExecutionContext as ExecutionContext
     from ._objects import Kernel as Kernel
     from ._objects import Array as Array
     from ._objects import MipmappedArray as MipmappedArray
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from ._objects import GraphicsResource as GraphicsResource
     from ._objects import LogsCallbackHandle as LogsCallbackHandle
     from ._objects import UserObject as UserObject
+    from ._objects import DevResourceDesc as DevResourceDesc
     from ._objects import Function as Function
     from ._objects import ipc_close_mem_handle as ipc_close_mem_handle
     from ._objects import stream_destroy as stream_destroy
@@ -62,6 +65,7 @@ if TYPE_CHECKING:
     from ._objects import graph_exec_destroy as graph_exec_destroy
     from ._objects import graph_destroy as graph_destroy
     from ._objects import library_unload as library_unload
+    from ._objects import execution_ctx_destroy as execution_ctx_destroy
     from ._objects import _release_cudaIpcCloseMemHandle as _release_cudaIpcCloseMemHandle
     from ._objects import _release_cudaStreamDestroy as _release_cudaStreamDestroy
     from ._objects import _release_cudaEventDestroy as _release_cudaEventDestroy
@@ -79,6 +83,7 @@ if TYPE_CHECKING:
     from ._objects import _release_cudaGraphExecDestroy as _release_cudaGraphExecDestroy
     from ._objects import _release_cudaGraphDestroy as _release_cudaGraphDestroy
     from ._objects import _release_cudaLibraryUnload as _release_cudaLibraryUnload
+    from ._objects import _release_cudaExecutionCtxDestroy as _release_cudaExecutionCtxDestroy
     from ._types import AccessPolicyWindow as AccessPolicyWindow
     from ._types import AccessProperty as AccessProperty
     from ._types import ArrayMemoryRequirements as ArrayMemoryRequirements
@@ -102,6 +107,15 @@ if TYPE_CHECKING:
     from ._types import ComputeMode as ComputeMode
     from ._types import ConditionalNodeParams as ConditionalNodeParams
     from ._types import DataType as DataType
+    from ._types import DevResource as DevResource
+    from ._types import DevResourceType as DevResourceType
+    from ._types import DevSmResource as DevSmResource
+    from ._types import DevSmResourceGroupFlags as DevSmResourceGroupFlags
+    from ._types import DevSmResourceGroupParams as DevSmResourceGroupParams
+    from ._types import DevSmResourceSplitByCountFlags as DevSmResourceSplitByCountFlags
+    from ._types import DevWorkqueueConfigResource as DevWorkqueueConfigResource
+    from ._types import DevWorkqueueConfigScope as DevWorkqueueConfigScope
+    from ._types import DevWorkqueueResource as DevWorkqueueResource
     from ._types import DeviceAttr as DeviceAttr
     from ._types import DeviceNumaConfig as DeviceNumaConfig
     from ._types import DeviceP2PAttr as DeviceP2PAttr
@@ -158,6 +172,8 @@ if TYPE_CHECKING:
     from ._types import (
         ExternalSemaphoreWaitParamsParamsNvSciSync as ExternalSemaphoreWaitParamsParamsNvSciSync,
     )
+    from ._types import FabricOpStatusInfo as FabricOpStatusInfo
+    from ._types import FabricOpStatusSource as FabricOpStatusSource
     from ._types import Float1 as Float1
     from ._types import Float2 as Float2
     from ._types import Float3 as Float3
@@ -188,11 +204,14 @@ if TYPE_CHECKING:
     from ._types import GraphMemAttributeType as GraphMemAttributeType
     from ._types import GraphNodeParams as GraphNodeParams
     from ._types import GraphNodeType as GraphNodeType
+    from ._types import GraphRecaptureCallbackData as GraphRecaptureCallbackData
+    from ._types import GraphRecaptureStatus as GraphRecaptureStatus
     from ._types import GraphicsCubeFace as GraphicsCubeFace
     from ._types import GraphicsMapFlags as GraphicsMapFlags
     from ._types import GraphicsRegisterFlags as GraphicsRegisterFlags
     from ._types import HostNodeParams as HostNodeParams
     from ._types import HostNodeParamsV2 as HostNodeParamsV2
+    from ._types import HostTaskSyncMode as HostTaskSyncMode
     from ._types import Int1 as Int1
     from ._types import Int2 as Int2
     from ._types import Int3 as Int3
@@ -202,10 +221,12 @@ if TYPE_CHECKING:
     from ._types import JitCacheMode as JitCacheMode
     from ._types import JitFallback as JitFallback
     from ._types import JitOption as JitOption
+    from ._types import KernelFunctionType as KernelFunctionType
     from ._types import KernelNodeParams as KernelNodeParams
     from ._types import KernelNodeParamsV2 as KernelNodeParamsV2
     from ._types import LaunchAttribute as LaunchAttribute
     from ._types import LaunchAttributeID as LaunchAttributeID
+    from ._types import LaunchAttributePortableClusterMode as LaunchAttributePortableClusterMode
     from ._types import LaunchAttributeValue as LaunchAttributeValue
     from ._types import LaunchAttributeValueClusterDim as LaunchAttributeValueClusterDim
     from ._types import (
@@ -251,6 +272,7 @@ if TYPE_CHECKING:
     from ._types import MemFabricHandle as MemFabricHandle
     from ._types import MemFreeNodeParams as MemFreeNodeParams
     from ._types import MemLocation as MemLocation
+    from ._types import MemLocationLocalized as MemLocationLocalized
     from ._types import MemLocationType as MemLocationType
     from ._types import MemPoolAttr as MemPoolAttr
     from ._types import MemPoolProps as MemPoolProps
@@ -265,6 +287,7 @@ if TYPE_CHECKING:
     from ._types import Memcpy3DParms as Memcpy3DParms
     from ._types import Memcpy3DPeerParms as Memcpy3DPeerParms
     from ._types import MemcpyAttributes as MemcpyAttributes
+    from ._types import MemcpyBatchNodeParams as MemcpyBatchNodeParams
     from ._types import MemcpyFlags as MemcpyFlags
     from ._types import MemcpyKind as MemcpyKind
     from ._types import MemcpyNodeParams as MemcpyNodeParams
@@ -290,6 +313,7 @@ if TYPE_CHECKING:
     from ._types import RoundMode as RoundMode
     from ._types import SharedCarveout as SharedCarveout
     from ._types import SharedMemConfig as SharedMemConfig
+    from ._types import SharedMemoryMode as SharedMemoryMode
     from ._types import Short1 as Short1
     from ._types import Short2 as Short2
     from ._types import Short3 as Short3
@@ -333,7 +357,7 @@ if TYPE_CHECKING:
     from ._types import Ushort4 as Ushort4
     from ._types import Uuid as Uuid
 
-VERSION = 13000
+VERSION = 13050
 HOST_ALLOC_DEFAULT = 0
 HOST_ALLOC_PORTABLE = 1
 HOST_ALLOC_MAPPED = 2
@@ -391,6 +415,7 @@ EXTERNAL_SEMAPHORE_SIGNAL_SKIP_NVSCI_BUF_MEM_SYNC = 1
 EXTERNAL_SEMAPHORE_WAIT_SKIP_NVSCI_BUF_MEM_SYNC = 2
 NVSCI_SYNC_ATTR_SIGNAL = 1
 NVSCI_SYNC_ATTR_WAIT = 2
+DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY = 4294967295
 GRAPH_KERNEL_NODE_PORT_DEFAULT = 0
 GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC = 1
 GRAPH_KERNEL_NODE_PORT_LAUNCH_COMPLETION = 2
@@ -439,11 +464,18 @@ _MEM_POOL_ATTR_TYPES: dict[object, str] = {
     1: "i32",  # cudaMemPoolReuseFollowEventDependencies
     2: "i32",  # cudaMemPoolReuseAllowOpportunistic
     3: "i32",  # cudaMemPoolReuseAllowInternalDependencies
+    11: "i32",  # cudaMemPoolAttrLocationId
+    14: "i32",  # cudaMemPoolAttrHwDecompressEnabled
+    15: "i32",  # cudaMemPoolAttrLocalityDomainId
     4: "u64",  # cudaMemPoolAttrReleaseThreshold
     5: "u64",  # cudaMemPoolAttrReservedMemCurrent
     6: "u64",  # cudaMemPoolAttrReservedMemHigh
     7: "u64",  # cudaMemPoolAttrUsedMemCurrent
     8: "u64",  # cudaMemPoolAttrUsedMemHigh
+    13: "u64",  # cudaMemPoolAttrMaxPoolSize
+    9: "@MemAllocationType",  # cudaMemPoolAttrAllocationType
+    10: "@MemAllocationHandleType",  # cudaMemPoolAttrExportHandleTypes
+    12: "@MemLocationType",  # cudaMemPoolAttrLocationType
 }
 
 _GRAPH_MEM_ATTRIBUTE_TYPE_TYPES: dict[object, str] = {
@@ -472,6 +504,8 @@ _LAUNCH_ATTRIBUTE_ID_TYPES: dict[object, str] = {
     9: "@LaunchMemSyncDomainMap",  # cudaLaunchAttributeMemSyncDomainMap
     10: "@LaunchMemSyncDomain",  # cudaLaunchAttributeMemSyncDomain
     13: "@LaunchAttributeValueDeviceUpdatableKernelNode",  # cudaLaunchAttributeDeviceUpdatableKernelNode
+    17: "@LaunchAttributePortableClusterMode",  # cudaLaunchAttributePortableClusterSizeMode
+    18: "@SharedMemoryMode",  # cudaLaunchAttributeSharedMemoryMode
     14: "u32",  # cudaLaunchAttributePreferredSharedMemoryCarveout
     16: "u32",  # cudaLaunchAttributeNvlinkUtilCentricScheduling
 }
@@ -526,6 +560,7 @@ _publish(
             "device_can_access_peer",
             "device_enable_peer_access",
             "device_disable_peer_access",
+            "device_get_execution_ctx",
         ),
         "_functions.memory": (
             "ipc_get_event_handle",
@@ -544,6 +579,7 @@ _publish(
             "mem_get_info",
             "get_symbol_address",
             "get_symbol_size",
+            "mem_get_location_info",
             "pointer_get_attributes",
         ),
         "_functions.general": (
@@ -574,12 +610,14 @@ _publish(
             "stream_query",
             "stream_attach_mem_async",
             "stream_begin_capture",
+            "stream_begin_recapture_to_graph",
             "stream_begin_capture_to_graph",
             "thread_exchange_stream_capture_mode",
             "stream_end_capture",
             "stream_is_capturing",
             "stream_get_capture_info",
             "stream_update_capture_dependencies",
+            "stream_get_dev_resource",
         ),
         "_functions.event": (
             "event_create",
@@ -610,6 +648,7 @@ _publish(
             "launch_kernel_ex",
             "launch_cooperative_kernel",
             "launch_host_func",
+            "launch_host_func_v2",
         ),
         "_functions.kernel": (
             "func_set_cache_config",
@@ -617,6 +656,7 @@ _publish(
             "func_set_attribute",
             "func_get_name",
             "func_get_param_info",
+            "func_get_param_count",
             "func_set_shared_mem_config",
             "occupancy_max_active_blocks_per_multiprocessor",
             "occupancy_available_dynamic_smem_per_block",
@@ -668,6 +708,8 @@ _publish(
             "memcpy_peer_async",
             "memcpy_batch_async",
             "memcpy_3d_batch_async",
+            "memcpy_with_attributes_async",
+            "memcpy_3d_with_attributes_async",
             "memcpy_2d_async",
             "memcpy_2d_to_array_async",
             "memcpy_2d_from_array_async",
@@ -766,6 +808,11 @@ _publish(
             "graph_clone",
             "graph_node_find_in_clone",
             "graph_node_get_type",
+            "graph_node_get_containing_graph",
+            "graph_node_get_local_id",
+            "graph_node_get_tools_id",
+            "graph_get_id",
+            "graph_exec_get_id",
             "graph_get_nodes",
             "graph_get_root_nodes",
             "graph_get_edges",
@@ -803,8 +850,10 @@ _publish(
             "graph_release_user_object",
             "graph_add_node",
             "graph_node_set_params",
+            "graph_node_get_params",
             "graph_exec_node_set_params",
             "graph_conditional_handle_create",
+            "graph_conditional_handle_create_v2",
         ),
         "_functions.module": (
             "library_load_data",
@@ -816,10 +865,25 @@ _publish(
             "library_get_kernel_count",
             "library_enumerate_kernels",
         ),
+        "_functions.context": (
+            "device_get_dev_resource",
+            "dev_sm_resource_split_by_count",
+            "dev_sm_resource_split",
+            "dev_resource_generate_desc",
+            "green_ctx_create",
+            "execution_ctx_get_dev_resource",
+            "execution_ctx_get_device",
+            "execution_ctx_get_id",
+            "execution_ctx_stream_create",
+            "execution_ctx_synchronize",
+            "execution_ctx_record_event",
+            "execution_ctx_wait_event",
+        ),
         "_objects": (
             "Stream",
             "Event",
             "Library",
+            "ExecutionContext",
             "Kernel",
             "Array",
             "MipmappedArray",
@@ -835,6 +899,7 @@ _publish(
             "GraphicsResource",
             "LogsCallbackHandle",
             "UserObject",
+            "DevResourceDesc",
             "Function",
             "ipc_close_mem_handle",
             "stream_destroy",
@@ -851,6 +916,7 @@ _publish(
             "graph_exec_destroy",
             "graph_destroy",
             "library_unload",
+            "execution_ctx_destroy",
             "_release_cudaIpcCloseMemHandle",
             "_release_cudaStreamDestroy",
             "_release_cudaEventDestroy",
@@ -866,6 +932,7 @@ _publish(
             "_release_cudaGraphExecDestroy",
             "_release_cudaGraphDestroy",
             "_release_cudaLibraryUnload",
+            "_release_cudaExecutionCtxDestroy",
         ),
     },
     modules=["raw"],

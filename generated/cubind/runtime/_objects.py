@@ -90,6 +90,11 @@ def _release_cudaLibraryUnload() -> call.Table:
     return call.release()
 
 
+@_table("cudaExecutionCtxDestroy")
+def _release_cudaExecutionCtxDestroy() -> call.Table:
+    return call.release()
+
+
 def ipc_close_mem_handle(dev_ptr: gpu.DeviceMemory | int) -> None:
     """`cudaError_t cudaIpcCloseMemHandle(void *devPtr)`
 
@@ -214,6 +219,14 @@ def library_unload(library: runtime.Library) -> None:
     This is the same as `library.close()`.
     """
     call.destroy(library, "library", runtime.Library, _release_cudaLibraryUnload)
+
+
+def execution_ctx_destroy(ctx: runtime.ExecutionContext) -> None:
+    """`cudaError_t cudaExecutionCtxDestroy(cudaExecutionContext_t ctx)`
+
+    This is the same as `ctx.close()`.
+    """
+    call.destroy(ctx, "ctx", runtime.ExecutionContext, _release_cudaExecutionCtxDestroy)
 
 
 class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
@@ -359,6 +372,24 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         """
         runtime.stream_begin_capture(self, mode)
 
+    def begin_recapture_to_graph(
+        self,
+        mode: runtime.StreamCaptureMode | hints.PlainInt,
+        graph: runtime.Graph,
+        callback_data: runtime.GraphRecaptureCallbackData | hints.Fields | None = None,
+    ) -> None:
+        """`cudaError_t cudaStreamBeginRecaptureToGraph(cudaStream_t stream,
+        enum cudaStreamCaptureMode mode, cudaGraph_t graph,
+        struct cudaGraphRecaptureCallbackData *callbackData)`
+
+        stream: a stream of any library, or None for the current one.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+        graph: Graph.
+        callback_data: GraphRecaptureCallbackData, or a tuple or dict of its fields. It is kept
+            alive by graph.
+        """
+        runtime.stream_begin_recapture_to_graph(self, mode, graph, callback_data)
+
     def begin_capture_to_graph(
         self,
         graph: runtime.Graph,
@@ -443,6 +474,31 @@ class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
         """
         runtime.launch_host_func(self, fn, user_data)
 
+    def launch_host_func_v2(
+        self, fn: hints.Callable[[hints.Any], object], user_data: object, sync_mode: int
+    ) -> None:
+        """`cudaError_t cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t fn, void *userData,
+        unsigned int syncMode)`
+
+        stream: a stream of any library, or None for the current one.
+        fn: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which fn gets back.
+        sync_mode: uint32.
+        """
+        runtime.launch_host_func_v2(self, fn, user_data, sync_mode)
+
+    def get_dev_resource(
+        self, type: runtime.DevResourceType | hints.PlainInt
+    ) -> runtime.DevResource:
+        """`cudaError_t cudaStreamGetDevResource(cudaStream_t hStream, cudaDevResource *resource,
+        enum cudaDevResourceType type)`
+
+        stream: a stream of any library, or None for the current one.
+        type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
+        Returns `resource`.
+        """
+        return runtime.stream_get_dev_resource(self, type)
+
 
 class Event(gpu.InContext):
     """C's `cudaEvent_t`."""
@@ -497,6 +553,25 @@ class Library(gpu.Synchronizing):
     enumerate_kernels = _methods.library_enumerate_kernels
 
 
+class ExecutionContext(call.Object):
+    """C's `cudaExecutionContext_t`."""
+
+    _tag = "struct cudaExecutionContext_st"
+
+    def __init__(self, desc: runtime.DevResourceDesc, device: int, flags: int = 0) -> None:
+        """It is made through `green_ctx_create`."""
+        self._adopt(runtime.green_ctx_create(desc, device, flags))
+
+    destroy = execution_ctx_destroy
+    get_dev_resource = _methods.execution_ctx_get_dev_resource
+    get_device = _methods.execution_ctx_get_device
+    get_id = _methods.execution_ctx_get_id
+    stream_create = _methods.execution_ctx_stream_create
+    synchronize = _methods.execution_ctx_synchronize
+    record_event = _methods.execution_ctx_record_event
+    wait_event = _methods.execution_ctx_wait_event
+
+
 class Kernel(gpu.Kernel):
     """C's `cudaKernel_t`."""
 
@@ -509,6 +584,7 @@ class Kernel(gpu.Kernel):
     set_attribute = _methods.func_set_attribute
     get_name = _methods.func_get_name
     get_param_info = _methods.func_get_param_info
+    get_param_count = _methods.func_get_param_count
     set_shared_mem_config = _methods.func_set_shared_mem_config
     occupancy_max_active_blocks_per_multiprocessor = (
         _methods.occupancy_max_active_blocks_per_multiprocessor
@@ -636,10 +712,14 @@ class GraphNode(call.Object):
     mem_free_get_params = _methods.graph_mem_free_node_get_params
     find_in_clone = _methods.graph_node_find_in_clone
     get_type = _methods.graph_node_get_type
+    get_containing_graph = _methods.graph_node_get_containing_graph
+    get_local_id = _methods.graph_node_get_local_id
+    get_tools_id = _methods.graph_node_get_tools_id
     get_dependencies = _methods.graph_node_get_dependencies
     get_dependent_nodes = _methods.graph_node_get_dependent_nodes
     destroy = _methods.graph_destroy_node
     set_params = _methods.graph_node_set_params
+    get_params = _methods.graph_node_get_params
 
 
 class GraphExec(gpu.InContext):
@@ -651,6 +731,7 @@ class GraphExec(gpu.InContext):
         """It is made through `graph_instantiate`."""
         self._adopt(runtime.graph_instantiate(graph, flags))
 
+    get_id = _methods.graph_exec_get_id
     get_flags = _methods.graph_exec_get_flags
     kernel_node_set_params = _methods.graph_exec_kernel_node_set_params
     memcpy_node_set_params = _methods.graph_exec_memcpy_node_set_params
@@ -767,6 +848,7 @@ class Graph(call.Object):
     add_mem_alloc_node = _methods.graph_add_mem_alloc_node
     add_mem_free_node = _methods.graph_add_mem_free_node
     clone = _methods.graph_clone
+    get_id = _methods.graph_get_id
     get_nodes = _methods.graph_get_nodes
     get_root_nodes = _methods.graph_get_root_nodes
     get_edges = _methods.graph_get_edges
@@ -781,6 +863,7 @@ class Graph(call.Object):
     release_user_object = _methods.graph_release_user_object
     add_node = _methods.graph_add_node
     conditional_handle_create = _methods.graph_conditional_handle_create
+    conditional_handle_create_v2 = _methods.graph_conditional_handle_create_v2
 
 
 class GraphicsResource(call.Object):
@@ -810,6 +893,14 @@ class UserObject(call.Object):
 
     retain = _methods.user_object_retain
     release = _methods.user_object_release
+
+
+class DevResourceDesc(call.Object):
+    """C's `cudaDevResourceDesc_t`."""
+
+    _tag = "struct CUdevResourceDesc_st"
+
+    green_ctx_create = _methods.green_ctx_create
 
 
 class Function(call.Object):

@@ -25,6 +25,7 @@ _tables = _cubind_Tables(
                 "ERROR_PROFILER_ALREADY_STARTED": 7,
                 "ERROR_PROFILER_ALREADY_STOPPED": 8,
                 "ERROR_INVALID_CONFIGURATION": 9,
+                "ERROR_VERSION_TRANSLATION": 10,
                 "ERROR_INVALID_PITCH_VALUE": 12,
                 "ERROR_INVALID_SYMBOL": 13,
                 "ERROR_INVALID_HOST_POINTER": 16,
@@ -88,6 +89,7 @@ _tables = _cubind_Tables(
                 "ERROR_UNSUPPORTED_EXEC_AFFINITY": 224,
                 "ERROR_UNSUPPORTED_DEV_SIDE_SYNC": 225,
                 "ERROR_CONTAINED": 226,
+                "ERROR_INSUFFICIENT_LOADER_VERSION": 227,
                 "ERROR_INVALID_SOURCE": 300,
                 "ERROR_FILE_NOT_FOUND": 301,
                 "ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND": 302,
@@ -147,6 +149,9 @@ _tables = _cubind_Tables(
                 "ERROR_FUNCTION_NOT_LOADED": 913,
                 "ERROR_INVALID_RESOURCE_TYPE": 914,
                 "ERROR_INVALID_RESOURCE_CONFIGURATION": 915,
+                "ERROR_STREAM_DETACHED": 917,
+                "ERROR_GRAPH_RECAPTURE_FAILURE": 918,
+                "ERROR_FABRIC_NOT_READY": 919,
                 "ERROR_UNKNOWN": 999,
                 "ERROR_API_FAILURE_BASE": 10000,
             },
@@ -187,6 +192,20 @@ _tables = _cubind_Tables(
                 "UNSIGNED_BLOCK_COMPRESSED7": 29,
                 "UNSIGNED_BLOCK_COMPRESSED7_SRGB": 30,
                 "UNSIGNED_NORMALIZED1010102": 31,
+                "UNSIGNED8_PACKED422": 32,
+                "UNSIGNED8_PACKED444": 33,
+                "UNSIGNED8_SEMI_PLANAR420": 34,
+                "UNSIGNED16_SEMI_PLANAR420": 35,
+                "UNSIGNED8_SEMI_PLANAR422": 36,
+                "UNSIGNED16_SEMI_PLANAR422": 37,
+                "UNSIGNED8_SEMI_PLANAR444": 38,
+                "UNSIGNED16_SEMI_PLANAR444": 39,
+                "UNSIGNED8_PLANAR420": 40,
+                "UNSIGNED16_PLANAR420": 41,
+                "UNSIGNED8_PLANAR422": 42,
+                "UNSIGNED16_PLANAR422": 43,
+                "UNSIGNED8_PLANAR444": 44,
+                "UNSIGNED16_PLANAR444": 45,
             },
         },
         "MemoryType": {
@@ -215,6 +234,11 @@ _tables = _cubind_Tables(
             "type": "u32",
             "members": {"NONE": 0, "ACTIVE": 1, "INVALIDATED": 2},
         },
+        "GraphRecaptureStatus": {
+            "c_name": "enum cudaGraphRecaptureStatus",
+            "type": "u32",
+            "members": {"ELIGIBLE_FOR_UPDATE": 0, "INELIGIBLE_FOR_UPDATE": 1, "ERROR": 2},
+        },
         "StreamCaptureMode": {
             "c_name": "enum cudaStreamCaptureMode",
             "type": "u32",
@@ -228,7 +252,7 @@ _tables = _cubind_Tables(
         "ClusterSchedulingPolicy": {
             "c_name": "enum cudaClusterSchedulingPolicy",
             "type": "u32",
-            "members": {"DEFAULT": 0, "SPREAD": 1, "LOAD_BALANCING": 2},
+            "members": {"DEFAULT": 0, "SPREAD": 1, "LOAD_BALANCING": 2, "RUBIN_DSMEM_LOCALITY": 3},
         },
         "StreamUpdateCaptureDependenciesFlags": {
             "c_name": "enum cudaStreamUpdateCaptureDependenciesFlags",
@@ -244,6 +268,11 @@ _tables = _cubind_Tables(
             "c_name": "enum cudaUserObjectRetainFlags",
             "type": "u32",
             "members": {"MOVE": 1},
+        },
+        "HostTaskSyncMode": {
+            "c_name": "enum cudaHostTaskSyncMode",
+            "type": "u32",
+            "members": {"BLOCKING": 0, "SPIN_WAIT": 1},
         },
         "GraphicsRegisterFlags": {
             "c_name": "enum cudaGraphicsRegisterFlags",
@@ -319,6 +348,17 @@ _tables = _cubind_Tables(
                 "UNSIGNED_BLOCK_COMPRESSED7": 34,
             },
         },
+        "SharedMemoryMode": {
+            "c_name": "enum cudaSharedMemoryMode",
+            "type": "u32",
+            "members": {
+                "DEFAULT": 0,
+                "REQUIRE_PORTABLE": 1,
+                "ALLOW_NON_PORTABLE": 2,
+                "ALLOW_OVERSIZED_SHARED_MEMORY": 3,
+                "PREFER_OVERSIZED_SHARED_MEMORY": 4,
+            },
+        },
         "FuncAttribute": {
             "c_name": "enum cudaFuncAttribute",
             "type": "u32",
@@ -331,7 +371,8 @@ _tables = _cubind_Tables(
                 "REQUIRED_CLUSTER_DEPTH": 13,
                 "NON_PORTABLE_CLUSTER_SIZE_ALLOWED": 14,
                 "CLUSTER_SCHEDULING_POLICY_PREFERENCE": 15,
-                "MAX": 16,
+                "SHARED_MEMORY_MODE": 16,
+                "MAX": 17,
             },
         },
         "FuncCache": {
@@ -365,6 +406,7 @@ _tables = _cubind_Tables(
                 "DEV_RUNTIME_PENDING_LAUNCH_COUNT": 4,
                 "MAX_L2_FETCH_GRANULARITY": 5,
                 "PERSISTING_L2_CACHE_SIZE": 6,
+                "PER_BLOCK_MEMORY_SIZE": 10,
             },
         },
         "MemoryAdvise": {
@@ -554,7 +596,13 @@ _tables = _cubind_Tables(
                 "HOST_MEMORY_POOLS_SUPPORTED": 144,
                 "RESERVED145": 145,
                 "ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED": 147,
-                "MAX": 148,
+                "ATOMIC_REDUCTION_SUPPORTED": 148,
+                "LOCALITY_DOMAIN_COUNT": 149,
+                "OVERSIZED_SHARED_MEMORY_PER_BLOCK": 150,
+                "CIG_STREAMS_SUPPORTED": 151,
+                "LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT": 157,
+                "TENSOR_MAP_LARGE_TENSOR_MIN_SIZE": 160,
+                "MAX": 161,
             },
         },
         "MemPoolAttr": {
@@ -569,6 +617,13 @@ _tables = _cubind_Tables(
                 "RESERVED_MEM_HIGH": 6,
                 "USED_MEM_CURRENT": 7,
                 "USED_MEM_HIGH": 8,
+                "ATTR_ALLOCATION_TYPE": 9,
+                "ATTR_EXPORT_HANDLE_TYPES": 10,
+                "ATTR_LOCATION_ID": 11,
+                "ATTR_LOCATION_TYPE": 12,
+                "ATTR_MAX_POOL_SIZE": 13,
+                "ATTR_HW_DECOMPRESS_ENABLED": 14,
+                "ATTR_LOCALITY_DOMAIN_ID": 15,
             },
         },
         "MemLocationType": {
@@ -581,6 +636,8 @@ _tables = _cubind_Tables(
                 "HOST": 2,
                 "HOST_NUMA": 3,
                 "HOST_NUMA_CURRENT": 4,
+                "INVISIBLE": 5,
+                "DEVICE_LOCALITY_DOMAIN": 6,
             },
         },
         "MemAccessFlags": {
@@ -708,6 +765,31 @@ _tables = _cubind_Tables(
                 "TIMELINE_SEMAPHORE_WIN32": 10,
             },
         },
+        "DevSmResourceGroupFlags": {
+            "c_name": "enum cudaDevSmResourceGroup_flags",
+            "type": "u32",
+            "members": {
+                "DEFAULT": 0,
+                "BACKFILL": 1,
+                "LOCALITY_DOMAIN_ID": 2,
+                "LOCALITY_DOMAIN_SUPPLEMENTAL_SMS": 4,
+            },
+        },
+        "DevSmResourceSplitByCountFlags": {
+            "c_name": "enum cudaDevSmResourceSplitByCount_flags",
+            "type": "u32",
+            "members": {"IGNORE_SM_COSCHEDULING": 1, "MAX_POTENTIAL_CLUSTER_SIZE": 2},
+        },
+        "DevResourceType": {
+            "c_name": "enum cudaDevResourceType",
+            "type": "u32",
+            "members": {"INVALID": 0, "SM": 1, "WORKQUEUE_CONFIG": 1000, "WORKQUEUE": 10000},
+        },
+        "DevWorkqueueConfigScope": {
+            "c_name": "enum cudaDevWorkqueueConfigScope",
+            "type": "u32",
+            "members": {"DEVICE_CTX": 0, "GREEN_CTX_BALANCED": 1},
+        },
         "JitOption": {
             "c_name": "enum cudaJitOption",
             "type": "u32",
@@ -751,6 +833,11 @@ _tables = _cubind_Tables(
             "type": "u32",
             "members": {"INVALID": 0, "GRID": 1, "RESERVED": 2},
         },
+        "KernelFunctionType": {
+            "c_name": "enum cudaKernelFunctionType",
+            "type": "u32",
+            "members": {"UNSPECIFIED": 0, "DEVICE_ENTRY": 1, "KERNEL": 2, "FUNCTION": 3},
+        },
         "GraphConditionalHandleFlags": {
             "c_name": "enum cudaGraphConditionalHandleFlags",
             "type": "u32",
@@ -778,13 +865,16 @@ _tables = _cubind_Tables(
                 "MEM_ALLOC": 10,
                 "MEM_FREE": 11,
                 "CONDITIONAL": 13,
-                "COUNT": 14,
+                "MEMCPY_BATCH": 14,
+                "RESERVED16": 16,
+                "EXTERNAL_ENGINE": 17,
+                "COUNT": 18,
             },
         },
         "GraphChildGraphNodeOwnership": {
             "c_name": "enum cudaGraphChildGraphNodeOwnership",
-            "type": "u32",
-            "members": {"CLONE": 0, "MOVE": 1},
+            "type": "i32",
+            "members": {"CLONE": 0, "MOVE": 1, "INVALID": -1},
         },
         "GraphDependencyType": {
             "c_name": "enum cudaGraphDependencyType_enum",
@@ -848,6 +938,7 @@ _tables = _cubind_Tables(
                 "KERNEL_NODE_ATTRIBUTES": 512,
                 "HANDLES": 1024,
                 "CONDITIONAL_NODE_PARAMS": 32768,
+                "MEMCPY_BATCH_NODE_PARAMS": 65536,
             },
         },
         "GraphInstantiateFlags": {
@@ -864,6 +955,11 @@ _tables = _cubind_Tables(
             "c_name": "enum cudaLaunchMemSyncDomain",
             "type": "u32",
             "members": {"DEFAULT": 0, "REMOTE": 1},
+        },
+        "LaunchAttributePortableClusterMode": {
+            "c_name": "enum cudaLaunchAttributePortableClusterMode",
+            "type": "u32",
+            "members": {"DEFAULT": 0, "REQUIRE_PORTABLE": 1, "ALLOW_NON_PORTABLE": 2},
         },
         "LaunchAttributeID": {
             "c_name": "enum cudaLaunchAttributeID",
@@ -885,6 +981,8 @@ _tables = _cubind_Tables(
                 "DEVICE_UPDATABLE_KERNEL_NODE": 13,
                 "PREFERRED_SHARED_MEMORY_CARVEOUT": 14,
                 "NVLINK_UTIL_CENTRIC_SCHEDULING": 16,
+                "PORTABLE_CLUSTER_SIZE_MODE": 17,
+                "SHARED_MEMORY_MODE": 18,
             },
         },
         "DeviceNumaConfig": {
@@ -901,6 +999,16 @@ _tables = _cubind_Tables(
             "c_name": "enum CUDAlogLevel_enum",
             "type": "u32",
             "members": {"ERROR": 0, "WARNING": 1},
+        },
+        "FabricOpStatusSource": {
+            "c_name": "enum cudaFabricOpStatusSource",
+            "type": "u32",
+            "members": {"MBARRIER_V1": 0, "MAX": 2147483647},
+        },
+        "FabricOpStatusInfo": {
+            "c_name": "enum cudaFabricOpStatusInfo",
+            "type": "u32",
+            "members": {"SUCCESS": 0, "LAST": 0, "MAX": 2147483647},
         },
         "SurfaceBoundaryMode": {
             "c_name": "enum cudaSurfaceBoundaryMode",
@@ -966,6 +1074,7 @@ _tables = _cubind_Tables(
                 "R_6F_E2M3": 31,
                 "R_6F_E3M2": 32,
                 "R_4F_E2M1": 33,
+                "R_8F_UE5M3": 34,
             },
         },
         "EmulationStrategy": {
@@ -1602,7 +1711,8 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "fields": {
                 "flags": {"offset": 0, "type": "i32"},
-                "reserved": {"offset": 4, "type": "[3]i32"},
+                "reserved": {"offset": 4, "type": "i32"},
+                "ctx": {"offset": 8, "type": "ptr", "since": (13, 1)},
                 "copyParams": {"offset": 16, "type": "@Memcpy3DParms"},
             },
         },
@@ -1637,7 +1747,7 @@ _tables = _cubind_Tables(
         },
         "MemsetParamsV2": {
             "c_name": "struct cudaMemsetParamsV2",
-            "size": 40,
+            "size": 48,
             "alignment": 8,
             "fields": {
                 "dst": {"offset": 0, "type": "ptr"},
@@ -1646,7 +1756,9 @@ _tables = _cubind_Tables(
                 "elementSize": {"offset": 20, "type": "u32"},
                 "width": {"offset": 24, "type": "u64"},
                 "height": {"offset": 32, "type": "u64"},
+                "ctx": {"offset": 40, "type": "ptr", "since": (13, 1)},
             },
+            "former_sizes": (40,),
         },
         "AccessPolicyWindow": {
             "c_name": "struct cudaAccessPolicyWindow",
@@ -1671,12 +1783,15 @@ _tables = _cubind_Tables(
         },
         "HostNodeParamsV2": {
             "c_name": "struct cudaHostNodeParamsV2",
-            "size": 16,
+            "size": 32,
             "alignment": 8,
             "fields": {
                 "fn": {"offset": 0, "type": "(ptr)void"},
                 "userData": {"offset": 8, "type": "ptr"},
+                "syncMode": {"offset": 16, "type": "u32", "since": (13, 2)},
+                "ctx": {"offset": 24, "type": "ptr", "since": (13, 4)},
             },
+            "former_sizes": (16, 24),
         },
         "ResourceDesc": {
             "c_name": "struct cudaResourceDesc",
@@ -1713,8 +1828,11 @@ _tables = _cubind_Tables(
                 "device": {"offset": 4, "type": "i32"},
                 "devicePointer": {"offset": 8, "type": "ptr"},
                 "hostPointer": {"offset": 16, "type": "ptr"},
-                "reserved": {"offset": 24, "type": "[8]i64"},
+                "localityDomainOrdinal": {"offset": 24, "type": "i32", "since": (13, 4)},
+                "unused": {"offset": 24, "type": "i64"},
+                "reserved": {"offset": 32, "type": "[7]i64"},
             },
+            "former_sizes": (24,),
         },
         "FuncAttributes": {
             "c_name": "struct cudaFuncAttributes",
@@ -1737,7 +1855,9 @@ _tables = _cubind_Tables(
                 "requiredClusterDepth": {"offset": 64, "type": "i32"},
                 "clusterSchedulingPolicyPreference": {"offset": 68, "type": "i32"},
                 "nonPortableClusterSizeAllowed": {"offset": 72, "type": "i32"},
-                "reserved": {"offset": 76, "type": "[16]i32"},
+                "deviceNodeUpdateStatus": {"offset": 76, "type": "i32", "since": (13, 3)},
+                "sharedMemoryMode": {"offset": 80, "type": "@SharedMemoryMode", "since": (13, 4)},
+                "reserved": {"offset": 84, "type": "[14]i32"},
             },
         },
         "MemLocation": {
@@ -1747,6 +1867,7 @@ _tables = _cubind_Tables(
             "fields": {
                 "type": {"offset": 0, "type": "@MemLocationType"},
                 "id": {"offset": 4, "type": "i32"},
+                "localized": {"offset": 4, "type": "@MemLocationLocalized"},
             },
         },
         "MemAccessDesc": {
@@ -1767,9 +1888,10 @@ _tables = _cubind_Tables(
                 "handleTypes": {"offset": 4, "type": "@MemAllocationHandleType"},
                 "location": {"offset": 8, "type": "@MemLocation"},
                 "win32SecurityAttributes": {"offset": 16, "type": "ptr"},
-                "maxSize": {"offset": 24, "type": "u64"},
-                "usage": {"offset": 32, "type": "u16"},
-                "reserved": {"offset": 34, "type": "[54]u8"},
+                "maxSize": {"offset": 24, "type": "u64", "since": (12, 2)},
+                "usage": {"offset": 32, "type": "u16", "since": (12, 6)},
+                "reserved": {"offset": 34, "type": "[53]u8"},
+                "reserved1": {"offset": 87, "type": "u8"},
             },
         },
         "MemPoolPtrExportData": {
@@ -1987,6 +2109,7 @@ _tables = _cubind_Tables(
                 "flags": {"offset": 32, "type": "u32"},
                 "reserved": {"offset": 36, "type": "[16]u32"},
             },
+            "former_sizes": (40,),
         },
         "ExternalMemoryBufferDesc": {
             "c_name": "struct cudaExternalMemoryBufferDesc",
@@ -1998,6 +2121,7 @@ _tables = _cubind_Tables(
                 "flags": {"offset": 16, "type": "u32"},
                 "reserved": {"offset": 20, "type": "[16]u32"},
             },
+            "former_sizes": (24,),
         },
         "ExternalMemoryMipmappedArrayDesc": {
             "c_name": "struct cudaExternalMemoryMipmappedArrayDesc",
@@ -2011,6 +2135,7 @@ _tables = _cubind_Tables(
                 "numLevels": {"offset": 60, "type": "u32"},
                 "reserved": {"offset": 64, "type": "[16]u32"},
             },
+            "former_sizes": (64,),
         },
         "ExternalSemaphoreHandleDesc": {
             "c_name": "struct cudaExternalSemaphoreHandleDesc",
@@ -2022,6 +2147,7 @@ _tables = _cubind_Tables(
                 "flags": {"offset": 24, "type": "u32"},
                 "reserved": {"offset": 28, "type": "[16]u32"},
             },
+            "former_sizes": (32,),
         },
         "ExternalSemaphoreSignalParams": {
             "c_name": "struct cudaExternalSemaphoreSignalParams",
@@ -2041,6 +2167,62 @@ _tables = _cubind_Tables(
                 "params": {"offset": 0, "type": "@ExternalSemaphoreWaitParamsParams"},
                 "flags": {"offset": 72, "type": "u32"},
                 "reserved": {"offset": 76, "type": "[16]u32"},
+            },
+        },
+        "DevSmResource": {
+            "c_name": "struct cudaDevSmResource",
+            "size": 20,
+            "alignment": 4,
+            "fields": {
+                "smCount": {"offset": 0, "type": "u32"},
+                "minSmPartitionSize": {"offset": 4, "type": "u32"},
+                "smCoscheduledAlignment": {"offset": 8, "type": "u32"},
+                "flags": {"offset": 12, "type": "u32"},
+                "localityDomainId": {"offset": 16, "type": "u32", "since": (13, 4)},
+            },
+            "former_sizes": (16,),
+        },
+        "DevWorkqueueConfigResource": {
+            "c_name": "struct cudaDevWorkqueueConfigResource",
+            "size": 12,
+            "alignment": 4,
+            "fields": {
+                "device": {"offset": 0, "type": "i32"},
+                "wqConcurrencyLimit": {"offset": 4, "type": "u32"},
+                "sharingScope": {"offset": 8, "type": "@DevWorkqueueConfigScope"},
+            },
+        },
+        "DevWorkqueueResource": {
+            "c_name": "struct cudaDevWorkqueueResource",
+            "size": 40,
+            "alignment": 1,
+            "fields": {"reserved": {"offset": 0, "type": "[40]u8"}},
+        },
+        "DevSmResourceGroupParams": {
+            "c_name": "struct cudaDevSmResourceGroupParams_st",
+            "size": 64,
+            "alignment": 4,
+            "fields": {
+                "smCount": {"offset": 0, "type": "u32"},
+                "coscheduledSmCount": {"offset": 4, "type": "u32"},
+                "preferredCoscheduledSmCount": {"offset": 8, "type": "u32"},
+                "flags": {"offset": 12, "type": "u32"},
+                "localityDomainId": {"offset": 16, "type": "u32", "since": (13, 4)},
+                "reserved": {"offset": 20, "type": "[11]u32"},
+            },
+        },
+        "DevResource": {
+            "c_name": "struct cudaDevResource_st",
+            "size": 144,
+            "alignment": 8,
+            "fields": {
+                "type": {"offset": 0, "type": "@DevResourceType"},
+                "_internal_padding": {"offset": 4, "type": "[92]u8"},
+                "sm": {"offset": 96, "type": "@DevSmResource"},
+                "wqConfig": {"offset": 96, "type": "@DevWorkqueueConfigResource"},
+                "wq": {"offset": 96, "type": "@DevWorkqueueResource"},
+                "_oversize": {"offset": 96, "type": "[40]u8"},
+                "nextResource": {"offset": 136, "type": "*@DevResource"},
             },
         },
         "LibraryHostUniversalFunctionAndDataTable": {
@@ -2069,16 +2251,21 @@ _tables = _cubind_Tables(
         },
         "KernelNodeParamsV2": {
             "c_name": "struct cudaKernelNodeParamsV2",
-            "size": 56,
+            "size": 72,
             "alignment": 8,
             "fields": {
                 "func": {"offset": 0, "type": "ptr"},
+                "kern": {"offset": 0, "type": "ptr"},
+                "cuFunc": {"offset": 0, "type": "ptr"},
                 "gridDim": {"offset": 8, "type": "@Dim3"},
                 "blockDim": {"offset": 20, "type": "@Dim3"},
                 "sharedMemBytes": {"offset": 32, "type": "u32"},
                 "kernelParams": {"offset": 40, "type": "*ptr"},
                 "extra": {"offset": 48, "type": "*ptr"},
+                "ctx": {"offset": 56, "type": "ptr", "since": (13, 1)},
+                "functionType": {"offset": 64, "type": "@KernelFunctionType", "since": (13, 2)},
             },
+            "former_sizes": (56, 64),
         },
         "ExternalSemaphoreSignalNodeParams": {
             "c_name": "struct cudaExternalSemaphoreSignalNodeParams",
@@ -2096,7 +2283,7 @@ _tables = _cubind_Tables(
         },
         "ExternalSemaphoreSignalNodeParamsV2": {
             "c_name": "struct cudaExternalSemaphoreSignalNodeParamsV2",
-            "size": 24,
+            "size": 32,
             "alignment": 8,
             "fields": {
                 "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
@@ -2106,7 +2293,9 @@ _tables = _cubind_Tables(
                     "count": "numExtSems",
                 },
                 "numExtSems": {"offset": 16, "type": "u32"},
+                "ctx": {"offset": 24, "type": "ptr", "since": (13, 4)},
             },
+            "former_sizes": (24,),
         },
         "ExternalSemaphoreWaitNodeParams": {
             "c_name": "struct cudaExternalSemaphoreWaitNodeParams",
@@ -2124,7 +2313,7 @@ _tables = _cubind_Tables(
         },
         "ExternalSemaphoreWaitNodeParamsV2": {
             "c_name": "struct cudaExternalSemaphoreWaitNodeParamsV2",
-            "size": 24,
+            "size": 32,
             "alignment": 8,
             "fields": {
                 "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
@@ -2134,17 +2323,36 @@ _tables = _cubind_Tables(
                     "count": "numExtSems",
                 },
                 "numExtSems": {"offset": 16, "type": "u32"},
+                "ctx": {"offset": 24, "type": "ptr", "since": (13, 4)},
             },
+            "former_sizes": (24,),
         },
         "ConditionalNodeParams": {
             "c_name": "struct cudaConditionalNodeParams",
-            "size": 24,
+            "size": 32,
             "alignment": 8,
             "fields": {
                 "handle": {"offset": 0, "type": "u64"},
                 "type": {"offset": 8, "type": "@GraphConditionalNodeType"},
                 "size": {"offset": 12, "type": "u32"},
                 "phGraph_out": {"offset": 16, "type": "*ptr"},
+                "ctx": {"offset": 24, "type": "ptr", "since": (13, 1)},
+            },
+            "former_sizes": (24,),
+        },
+        "MemcpyBatchNodeParams": {
+            "c_name": "struct cudaMemcpyBatchNodeParams",
+            "size": 64,
+            "alignment": 8,
+            "fields": {
+                "count": {"offset": 0, "type": "u64"},
+                "dsts": {"offset": 8, "type": "*ptr", "count": "count"},
+                "srcs": {"offset": 16, "type": "*ptr", "count": "count"},
+                "sizes": {"offset": 24, "type": "*u64", "count": "count"},
+                "attrs": {"offset": 32, "type": "*@MemcpyAttributes", "count": "numAttrs"},
+                "attrsIdxs": {"offset": 40, "type": "*u64", "count": "numAttrs"},
+                "numAttrs": {"offset": 48, "type": "u64"},
+                "ctx": {"offset": 56, "type": "ptr"},
             },
         },
         "ChildGraphNodeParams": {
@@ -2158,9 +2366,13 @@ _tables = _cubind_Tables(
         },
         "EventRecordNodeParams": {
             "c_name": "struct cudaEventRecordNodeParams",
-            "size": 8,
+            "size": 16,
             "alignment": 8,
-            "fields": {"event": {"offset": 0, "type": "ptr"}},
+            "fields": {
+                "event": {"offset": 0, "type": "ptr"},
+                "ctx": {"offset": 8, "type": "ptr", "since": (13, 4)},
+            },
+            "former_sizes": (8,),
         },
         "EventWaitNodeParams": {
             "c_name": "struct cudaEventWaitNodeParams",
@@ -2188,6 +2400,7 @@ _tables = _cubind_Tables(
                 "alloc": {"offset": 16, "type": "@MemAllocNodeParamsV2"},
                 "free": {"offset": 16, "type": "@MemFreeNodeParams"},
                 "conditional": {"offset": 16, "type": "@ConditionalNodeParams"},
+                "memcpyBatch": {"offset": 16, "type": "@MemcpyBatchNodeParams"},
                 "reserved2": {"offset": 248, "type": "i64"},
             },
         },
@@ -2278,6 +2491,11 @@ _tables = _cubind_Tables(
                 },
                 "sharedMemCarveout": {"offset": 0, "type": "u32"},
                 "nvlinkUtilCentricScheduling": {"offset": 0, "type": "u32"},
+                "portableClusterSizeMode": {
+                    "offset": 0,
+                    "type": "@LaunchAttributePortableClusterMode",
+                },
+                "sharedMemoryMode": {"offset": 0, "type": "@SharedMemoryMode"},
             },
         },
         "LaunchAttribute": {
@@ -2332,6 +2550,18 @@ _tables = _cubind_Tables(
                 "seamlessCubemap": {"offset": 68, "type": "i32"},
             },
         },
+        "GraphRecaptureCallbackData": {
+            "c_name": "struct cudaGraphRecaptureCallbackData",
+            "size": 16,
+            "alignment": 8,
+            "fields": {
+                "callbackFunc": {
+                    "offset": 0,
+                    "type": "(ptr,ptr,*@GraphNodeParams,*@GraphNodeParams,@GraphRecaptureStatus)@Status",
+                },
+                "userData": {"offset": 8, "type": "ptr"},
+            },
+        },
         "ArraySparsePropertiesTileExtent": {
             "c_name": "struct cudaArraySparseProperties.tileExtent",
             "size": 12,
@@ -2352,6 +2582,15 @@ _tables = _cubind_Tables(
                 "linear": {"offset": 0, "type": "@ResourceDescResLinear"},
                 "pitch2D": {"offset": 0, "type": "@ResourceDescResPitch2D"},
                 "reserved": {"offset": 0, "type": "@ResourceDescResReserved"},
+            },
+        },
+        "MemLocationLocalized": {
+            "c_name": "struct cudaMemLocation.localized",
+            "size": 2,
+            "alignment": 1,
+            "fields": {
+                "deviceId": {"offset": 0, "type": "u8"},
+                "localityDomainId": {"offset": 1, "type": "u8"},
             },
         },
         "Memcpy3DOperandOp": {

@@ -27,6 +27,7 @@ class Status(_hints.Enum):
     ERROR_PROFILER_ALREADY_STARTED = 7
     ERROR_PROFILER_ALREADY_STOPPED = 8
     ERROR_INVALID_CONFIGURATION = 9
+    ERROR_VERSION_TRANSLATION = 10
     ERROR_INVALID_PITCH_VALUE = 12
     ERROR_INVALID_SYMBOL = 13
     ERROR_INVALID_HOST_POINTER = 16
@@ -90,6 +91,7 @@ class Status(_hints.Enum):
     ERROR_UNSUPPORTED_EXEC_AFFINITY = 224
     ERROR_UNSUPPORTED_DEV_SIDE_SYNC = 225
     ERROR_CONTAINED = 226
+    ERROR_INSUFFICIENT_LOADER_VERSION = 227
     ERROR_INVALID_SOURCE = 300
     ERROR_FILE_NOT_FOUND = 301
     ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND = 302
@@ -149,6 +151,9 @@ class Status(_hints.Enum):
     ERROR_FUNCTION_NOT_LOADED = 913
     ERROR_INVALID_RESOURCE_TYPE = 914
     ERROR_INVALID_RESOURCE_CONFIGURATION = 915
+    ERROR_STREAM_DETACHED = 917
+    ERROR_GRAPH_RECAPTURE_FAILURE = 918
+    ERROR_FABRIC_NOT_READY = 919
     ERROR_UNKNOWN = 999
     ERROR_API_FAILURE_BASE = 10000
 
@@ -185,6 +190,20 @@ class ChannelFormatKind(_hints.Enum):
     UNSIGNED_BLOCK_COMPRESSED7 = 29
     UNSIGNED_BLOCK_COMPRESSED7_SRGB = 30
     UNSIGNED_NORMALIZED1010102 = 31
+    UNSIGNED8_PACKED422 = 32
+    UNSIGNED8_PACKED444 = 33
+    UNSIGNED8_SEMI_PLANAR420 = 34
+    UNSIGNED16_SEMI_PLANAR420 = 35
+    UNSIGNED8_SEMI_PLANAR422 = 36
+    UNSIGNED16_SEMI_PLANAR422 = 37
+    UNSIGNED8_SEMI_PLANAR444 = 38
+    UNSIGNED16_SEMI_PLANAR444 = 39
+    UNSIGNED8_PLANAR420 = 40
+    UNSIGNED16_PLANAR420 = 41
+    UNSIGNED8_PLANAR422 = 42
+    UNSIGNED16_PLANAR422 = 43
+    UNSIGNED8_PLANAR444 = 44
+    UNSIGNED16_PLANAR444 = 45
 
 class MemoryType(_hints.Enum):
     UNREGISTERED = 0
@@ -209,6 +228,11 @@ class StreamCaptureStatus(_hints.Enum):
     ACTIVE = 1
     INVALIDATED = 2
 
+class GraphRecaptureStatus(_hints.Enum):
+    ELIGIBLE_FOR_UPDATE = 0
+    INELIGIBLE_FOR_UPDATE = 1
+    ERROR = 2
+
 class StreamCaptureMode(_hints.Enum):
     GLOBAL = 0
     THREAD_LOCAL = 1
@@ -224,6 +248,7 @@ class ClusterSchedulingPolicy(_hints.Enum):
     DEFAULT = 0
     SPREAD = 1
     LOAD_BALANCING = 2
+    RUBIN_DSMEM_LOCALITY = 3
 
 class StreamUpdateCaptureDependenciesFlags(_hints.Enum):
     ADD_CAPTURE_DEPENDENCIES = 0
@@ -234,6 +259,10 @@ class UserObjectFlags(_hints.Enum):
 
 class UserObjectRetainFlags(_hints.Enum):
     MOVE = 1
+
+class HostTaskSyncMode(_hints.Enum):
+    BLOCKING = 0
+    SPIN_WAIT = 1
 
 class GraphicsRegisterFlags(_hints.Enum):
     NONE = 0
@@ -298,6 +327,13 @@ class ResourceViewFormat(_hints.Enum):
     SIGNED_BLOCK_COMPRESSED6_H = 33
     UNSIGNED_BLOCK_COMPRESSED7 = 34
 
+class SharedMemoryMode(_hints.Enum):
+    DEFAULT = 0
+    REQUIRE_PORTABLE = 1
+    ALLOW_NON_PORTABLE = 2
+    ALLOW_OVERSIZED_SHARED_MEMORY = 3
+    PREFER_OVERSIZED_SHARED_MEMORY = 4
+
 class FuncAttribute(_hints.Enum):
     MAX_DYNAMIC_SHARED_MEMORY_SIZE = 8
     PREFERRED_SHARED_MEMORY_CARVEOUT = 9
@@ -307,7 +343,8 @@ class FuncAttribute(_hints.Enum):
     REQUIRED_CLUSTER_DEPTH = 13
     NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
     CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
-    MAX = 16
+    SHARED_MEMORY_MODE = 16
+    MAX = 17
 
 class FuncCache(_hints.Enum):
     NONE = 0
@@ -339,6 +376,7 @@ class Limit(_hints.Enum):
     DEV_RUNTIME_PENDING_LAUNCH_COUNT = 4
     MAX_L2_FETCH_GRANULARITY = 5
     PERSISTING_L2_CACHE_SIZE = 6
+    PER_BLOCK_MEMORY_SIZE = 10
 
 class MemoryAdvise(_hints.Enum):
     SET_READ_MOSTLY = 1
@@ -512,7 +550,13 @@ class DeviceAttr(_hints.Enum):
     HOST_MEMORY_POOLS_SUPPORTED = 144
     RESERVED145 = 145
     ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
-    MAX = 148
+    ATOMIC_REDUCTION_SUPPORTED = 148
+    LOCALITY_DOMAIN_COUNT = 149
+    OVERSIZED_SHARED_MEMORY_PER_BLOCK = 150
+    CIG_STREAMS_SUPPORTED = 151
+    LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT = 157
+    TENSOR_MAP_LARGE_TENSOR_MIN_SIZE = 160
+    MAX = 161
 
 class MemPoolAttr(_hints.Enum):
     REUSE_FOLLOW_EVENT_DEPENDENCIES = 1
@@ -523,6 +567,13 @@ class MemPoolAttr(_hints.Enum):
     RESERVED_MEM_HIGH = 6
     USED_MEM_CURRENT = 7
     USED_MEM_HIGH = 8
+    ATTR_ALLOCATION_TYPE = 9
+    ATTR_EXPORT_HANDLE_TYPES = 10
+    ATTR_LOCATION_ID = 11
+    ATTR_LOCATION_TYPE = 12
+    ATTR_MAX_POOL_SIZE = 13
+    ATTR_HW_DECOMPRESS_ENABLED = 14
+    ATTR_LOCALITY_DOMAIN_ID = 15
 
 class MemLocationType(_hints.Enum):
     INVALID = 0
@@ -531,6 +582,8 @@ class MemLocationType(_hints.Enum):
     HOST = 2
     HOST_NUMA = 3
     HOST_NUMA_CURRENT = 4
+    INVISIBLE = 5
+    DEVICE_LOCALITY_DOMAIN = 6
 
 class MemAccessFlags(_hints.Enum):
     NONE = 0
@@ -625,6 +678,26 @@ class ExternalSemaphoreHandleType(_hints.Enum):
     TIMELINE_SEMAPHORE_FD = 9
     TIMELINE_SEMAPHORE_WIN32 = 10
 
+class DevSmResourceGroupFlags(_hints.Enum):
+    DEFAULT = 0
+    BACKFILL = 1
+    LOCALITY_DOMAIN_ID = 2
+    LOCALITY_DOMAIN_SUPPLEMENTAL_SMS = 4
+
+class DevSmResourceSplitByCountFlags(_hints.Enum):
+    IGNORE_SM_COSCHEDULING = 1
+    MAX_POTENTIAL_CLUSTER_SIZE = 2
+
+class DevResourceType(_hints.Enum):
+    INVALID = 0
+    SM = 1
+    WORKQUEUE_CONFIG = 1000
+    WORKQUEUE = 10000
+
+class DevWorkqueueConfigScope(_hints.Enum):
+    DEVICE_CTX = 0
+    GREEN_CTX_BALANCED = 1
+
 class JitOption(_hints.Enum):
     MAX_REGISTERS = 0
     THREADS_PER_BLOCK = 1
@@ -662,6 +735,12 @@ class CGScope(_hints.Enum):
     GRID = 1
     RESERVED = 2
 
+class KernelFunctionType(_hints.Enum):
+    UNSPECIFIED = 0
+    DEVICE_ENTRY = 1
+    KERNEL = 2
+    FUNCTION = 3
+
 class GraphConditionalHandleFlags(_hints.Enum):
     ASSIGN_DEFAULT = 1
 
@@ -684,11 +763,15 @@ class GraphNodeType(_hints.Enum):
     MEM_ALLOC = 10
     MEM_FREE = 11
     CONDITIONAL = 13
-    COUNT = 14
+    MEMCPY_BATCH = 14
+    RESERVED16 = 16
+    EXTERNAL_ENGINE = 17
+    COUNT = 18
 
 class GraphChildGraphNodeOwnership(_hints.Enum):
     CLONE = 0
     MOVE = 1
+    INVALID = -1
 
 class GraphDependencyType(_hints.Enum):
     DEFAULT = 0
@@ -741,6 +824,7 @@ class GraphDebugDotFlags(_hints.Enum):
     KERNEL_NODE_ATTRIBUTES = 512
     HANDLES = 1024
     CONDITIONAL_NODE_PARAMS = 32768
+    MEMCPY_BATCH_NODE_PARAMS = 65536
 
 class GraphInstantiateFlags(_hints.Enum):
     AUTO_FREE_ON_LAUNCH = 1
@@ -751,6 +835,11 @@ class GraphInstantiateFlags(_hints.Enum):
 class LaunchMemSyncDomain(_hints.Enum):
     DEFAULT = 0
     REMOTE = 1
+
+class LaunchAttributePortableClusterMode(_hints.Enum):
+    DEFAULT = 0
+    REQUIRE_PORTABLE = 1
+    ALLOW_NON_PORTABLE = 2
 
 class LaunchAttributeID(_hints.Enum):
     IGNORE = 0
@@ -769,6 +858,8 @@ class LaunchAttributeID(_hints.Enum):
     DEVICE_UPDATABLE_KERNEL_NODE = 13
     PREFERRED_SHARED_MEMORY_CARVEOUT = 14
     NVLINK_UTIL_CENTRIC_SCHEDULING = 16
+    PORTABLE_CLUSTER_SIZE_MODE = 17
+    SHARED_MEMORY_MODE = 18
 
 class DeviceNumaConfig(_hints.Enum):
     NONE = 0
@@ -780,6 +871,15 @@ class AsyncNotificationType(_hints.Enum):
 class LogLevel(_hints.Enum):
     ERROR = 0
     WARNING = 1
+
+class FabricOpStatusSource(_hints.Enum):
+    MBARRIER_V1 = 0
+    MAX = 2147483647
+
+class FabricOpStatusInfo(_hints.Enum):
+    SUCCESS = 0
+    LAST = 0
+    MAX = 2147483647
 
 class SurfaceBoundaryMode(_hints.Enum):
     ZERO = 0
@@ -840,6 +940,7 @@ class DataType(_hints.Enum):
     R_6F_E2M3 = 31
     R_6F_E3M2 = 32
     R_4F_E2M1 = 33
+    R_8F_UE5M3 = 34
 
 class EmulationStrategy(_hints.Enum):
     DEFAULT = 0
@@ -1457,13 +1558,15 @@ class Memcpy3DParms(_hints.Record):
 
 class MemcpyNodeParams(_hints.Record):
     flags: _hints.FieldOf[int, int]
-    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    reserved: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     copyParams: _hints.FieldOf[Memcpy3DParms, Memcpy3DParms | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
         flags: int = ...,
-        reserved: _hints.Iterable[int] = ...,
+        reserved: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
         copyParams: Memcpy3DParms | _hints.Fields = ...,
     ) -> None: ...
 
@@ -1516,6 +1619,7 @@ class MemsetParamsV2(_hints.Record):
     elementSize: _hints.FieldOf[int, int]
     width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
@@ -1525,6 +1629,7 @@ class MemsetParamsV2(_hints.Record):
         elementSize: int = ...,
         width: _hints.Address | _hints.DeviceArray = ...,
         height: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class AccessPolicyWindow(_hints.Record):
@@ -1553,8 +1658,15 @@ class HostNodeParams(_hints.Record):
 class HostNodeParamsV2(_hints.Record):
     fn: _hints.FieldOf[_hints.Any, _hints.Any]
     userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    syncMode: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
+        _cubind_self,
+        /,
+        fn: _hints.Any = ...,
+        userData: _hints.Address | _hints.DeviceArray = ...,
+        syncMode: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ResourceDesc(_hints.Record):
@@ -1598,6 +1710,8 @@ class PointerAttributes(_hints.Record):
     device: _hints.FieldOf[int, int]
     devicePointer: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     hostPointer: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    localityDomainOrdinal: _hints.FieldOf[int, int]
+    unused: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     reserved: _hints.FieldOf[
         _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
     ]
@@ -1608,6 +1722,8 @@ class PointerAttributes(_hints.Record):
         device: int = ...,
         devicePointer: _hints.Address | _hints.DeviceArray = ...,
         hostPointer: _hints.Address | _hints.DeviceArray = ...,
+        localityDomainOrdinal: int = ...,
+        unused: _hints.Address | _hints.DeviceArray = ...,
         reserved: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
     ) -> None: ...
 
@@ -1628,6 +1744,8 @@ class FuncAttributes(_hints.Record):
     requiredClusterDepth: _hints.FieldOf[int, int]
     clusterSchedulingPolicyPreference: _hints.FieldOf[int, int]
     nonPortableClusterSizeAllowed: _hints.FieldOf[int, int]
+    deviceNodeUpdateStatus: _hints.FieldOf[int, int]
+    sharedMemoryMode: _hints.FieldOf[SharedMemoryMode, SharedMemoryMode | _hints.PlainInt]
     reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
@@ -1648,14 +1766,21 @@ class FuncAttributes(_hints.Record):
         requiredClusterDepth: int = ...,
         clusterSchedulingPolicyPreference: int = ...,
         nonPortableClusterSizeAllowed: int = ...,
+        deviceNodeUpdateStatus: int = ...,
+        sharedMemoryMode: SharedMemoryMode | _hints.PlainInt = ...,
         reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
 class MemLocation(_hints.Record):
     type: _hints.FieldOf[MemLocationType, MemLocationType | _hints.PlainInt]
     id: _hints.FieldOf[int, int]
+    localized: _hints.FieldOf[MemLocationLocalized, MemLocationLocalized | _hints.Fields]
     def __init__(
-        _cubind_self, /, type: MemLocationType | _hints.PlainInt = ..., id: int = ...
+        _cubind_self,
+        /,
+        type: MemLocationType | _hints.PlainInt = ...,
+        id: int = ...,
+        localized: MemLocationLocalized | _hints.Fields = ...,
     ) -> None: ...
 
 class MemAccessDesc(_hints.Record):
@@ -1676,6 +1801,7 @@ class MemPoolProps(_hints.Record):
     maxSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     usage: _hints.FieldOf[int, int]
     reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    reserved1: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
@@ -1686,6 +1812,7 @@ class MemPoolProps(_hints.Record):
         maxSize: _hints.Address | _hints.DeviceArray = ...,
         usage: int = ...,
         reserved: _hints.Iterable[int] = ...,
+        reserved1: int = ...,
     ) -> None: ...
 
 class MemPoolPtrExportData(_hints.Record):
@@ -2078,6 +2205,76 @@ class ExternalSemaphoreWaitParams(_hints.Record):
         reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
+class DevSmResource(_hints.Record):
+    smCount: _hints.FieldOf[int, int]
+    minSmPartitionSize: _hints.FieldOf[int, int]
+    smCoscheduledAlignment: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        smCount: int = ...,
+        minSmPartitionSize: int = ...,
+        smCoscheduledAlignment: int = ...,
+        flags: int = ...,
+        localityDomainId: int = ...,
+    ) -> None: ...
+
+class DevWorkqueueConfigResource(_hints.Record):
+    device: _hints.FieldOf[int, int]
+    wqConcurrencyLimit: _hints.FieldOf[int, int]
+    sharingScope: _hints.FieldOf[DevWorkqueueConfigScope, DevWorkqueueConfigScope | _hints.PlainInt]
+    def __init__(
+        _cubind_self,
+        /,
+        device: int = ...,
+        wqConcurrencyLimit: int = ...,
+        sharingScope: DevWorkqueueConfigScope | _hints.PlainInt = ...,
+    ) -> None: ...
+
+class DevWorkqueueResource(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
+
+class DevSmResourceGroupParams(_hints.Record):
+    smCount: _hints.FieldOf[int, int]
+    coscheduledSmCount: _hints.FieldOf[int, int]
+    preferredCoscheduledSmCount: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(
+        _cubind_self,
+        /,
+        smCount: int = ...,
+        coscheduledSmCount: int = ...,
+        preferredCoscheduledSmCount: int = ...,
+        flags: int = ...,
+        localityDomainId: int = ...,
+        reserved: _hints.Iterable[int] = ...,
+    ) -> None: ...
+
+class DevResource(_hints.Record):
+    type: _hints.FieldOf[DevResourceType, DevResourceType | _hints.PlainInt]
+    _internal_padding: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    sm: _hints.FieldOf[DevSmResource, DevSmResource | _hints.Fields]
+    wqConfig: _hints.FieldOf[DevWorkqueueConfigResource, DevWorkqueueConfigResource | _hints.Fields]
+    wq: _hints.FieldOf[DevWorkqueueResource, DevWorkqueueResource | _hints.Fields]
+    _oversize: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    nextResource: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(
+        _cubind_self,
+        /,
+        type: DevResourceType | _hints.PlainInt = ...,
+        _internal_padding: _hints.Iterable[int] = ...,
+        sm: DevSmResource | _hints.Fields = ...,
+        wqConfig: DevWorkqueueConfigResource | _hints.Fields = ...,
+        wq: DevWorkqueueResource | _hints.Fields = ...,
+        _oversize: _hints.Iterable[int] = ...,
+        nextResource: _hints.Any = ...,
+    ) -> None: ...
+
 class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
     functionTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     functionWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
@@ -2112,20 +2309,28 @@ class KernelNodeParams(_hints.Record):
 
 class KernelNodeParamsV2(_hints.Record):
     func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    kern: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    cuFunc: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     sharedMemBytes: _hints.FieldOf[int, int]
     kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
     extra: _hints.FieldOf[_hints.Any, _hints.Any]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    functionType: _hints.FieldOf[KernelFunctionType, KernelFunctionType | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
         func: _hints.Address | _hints.DeviceArray = ...,
+        kern: _hints.Address | _hints.DeviceArray = ...,
+        cuFunc: _hints.Address | _hints.DeviceArray = ...,
         gridDim: Dim3 | _hints.Fields | _builtins.int = ...,
         blockDim: Dim3 | _hints.Fields | _builtins.int = ...,
         sharedMemBytes: int = ...,
         kernelParams: _hints.Any = ...,
         extra: _hints.Any = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+        functionType: KernelFunctionType | _hints.PlainInt = ...,
     ) -> None: ...
 
 class ExternalSemaphoreSignalNodeParams(_hints.Record):
@@ -2144,12 +2349,14 @@ class ExternalSemaphoreSignalNodeParamsV2(_hints.Record):
     extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
     paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
     numExtSems: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         extSemArray: _hints.Any = ...,
         paramsArray: _hints.Any = ...,
         numExtSems: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ExternalSemaphoreWaitNodeParams(_hints.Record):
@@ -2168,12 +2375,14 @@ class ExternalSemaphoreWaitNodeParamsV2(_hints.Record):
     extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
     paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
     numExtSems: _hints.FieldOf[int, int]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         extSemArray: _hints.Any = ...,
         paramsArray: _hints.Any = ...,
         numExtSems: int = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ConditionalNodeParams(_hints.Record):
@@ -2181,6 +2390,7 @@ class ConditionalNodeParams(_hints.Record):
     type: _hints.FieldOf[GraphConditionalNodeType, GraphConditionalNodeType | _hints.PlainInt]
     size: _hints.FieldOf[int, int]
     phGraph_out: _hints.FieldOf[_hints.Any, _hints.Any]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
@@ -2188,6 +2398,29 @@ class ConditionalNodeParams(_hints.Record):
         type: GraphConditionalNodeType | _hints.PlainInt = ...,
         size: int = ...,
         phGraph_out: _hints.Any = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class MemcpyBatchNodeParams(_hints.Record):
+    count: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dsts: _hints.FieldOf[_hints.Any, _hints.Any]
+    srcs: _hints.FieldOf[_hints.Any, _hints.Any]
+    sizes: _hints.FieldOf[_hints.Any, _hints.Any]
+    attrs: _hints.FieldOf[_hints.Any, _hints.Any]
+    attrsIdxs: _hints.FieldOf[_hints.Any, _hints.Any]
+    numAttrs: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        count: _hints.Address | _hints.DeviceArray = ...,
+        dsts: _hints.Any = ...,
+        srcs: _hints.Any = ...,
+        sizes: _hints.Any = ...,
+        attrs: _hints.Any = ...,
+        attrsIdxs: _hints.Any = ...,
+        numAttrs: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
 class ChildGraphNodeParams(_hints.Record):
@@ -2204,7 +2437,13 @@ class ChildGraphNodeParams(_hints.Record):
 
 class EventRecordNodeParams(_hints.Record):
     event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
-    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        event: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
 
 class EventWaitNodeParams(_hints.Record):
     event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
@@ -2232,6 +2471,7 @@ class GraphNodeParams(_hints.Record):
     alloc: _hints.FieldOf[MemAllocNodeParamsV2, MemAllocNodeParamsV2 | _hints.Fields]
     free: _hints.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _hints.Fields]
     conditional: _hints.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _hints.Fields]
+    memcpyBatch: _hints.FieldOf[MemcpyBatchNodeParams, MemcpyBatchNodeParams | _hints.Fields]
     reserved2: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
@@ -2251,6 +2491,7 @@ class GraphNodeParams(_hints.Record):
         alloc: MemAllocNodeParamsV2 | _hints.Fields = ...,
         free: MemFreeNodeParams | _hints.Fields = ...,
         conditional: ConditionalNodeParams | _hints.Fields = ...,
+        memcpyBatch: MemcpyBatchNodeParams | _hints.Fields = ...,
         reserved2: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
@@ -2345,6 +2586,10 @@ class LaunchAttributeValue(_hints.Record):
     ]
     sharedMemCarveout: _hints.FieldOf[int, int]
     nvlinkUtilCentricScheduling: _hints.FieldOf[int, int]
+    portableClusterSizeMode: _hints.FieldOf[
+        LaunchAttributePortableClusterMode, LaunchAttributePortableClusterMode | _hints.PlainInt
+    ]
+    sharedMemoryMode: _hints.FieldOf[SharedMemoryMode, SharedMemoryMode | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
@@ -2366,6 +2611,8 @@ class LaunchAttributeValue(_hints.Record):
         ) = ...,
         sharedMemCarveout: int = ...,
         nvlinkUtilCentricScheduling: int = ...,
+        portableClusterSizeMode: LaunchAttributePortableClusterMode | _hints.PlainInt = ...,
+        sharedMemoryMode: SharedMemoryMode | _hints.PlainInt = ...,
     ) -> None: ...
 
 class LaunchAttribute(_hints.Record):
@@ -2442,6 +2689,16 @@ class TextureDesc(_hints.Record):
         seamlessCubemap: int = ...,
     ) -> None: ...
 
+class GraphRecaptureCallbackData(_hints.Record):
+    callbackFunc: _hints.FieldOf[_hints.Any, _hints.Any]
+    userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        callbackFunc: _hints.Any = ...,
+        userData: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
 class ArraySparsePropertiesTileExtent(_hints.Record):
     width: _hints.FieldOf[int, int]
     height: _hints.FieldOf[int, int]
@@ -2465,6 +2722,11 @@ class ResourceDescRes(_hints.Record):
         pitch2D: ResourceDescResPitch2D | _hints.Fields = ...,
         reserved: ResourceDescResReserved | _hints.Fields = ...,
     ) -> None: ...
+
+class MemLocationLocalized(_hints.Record):
+    deviceId: _hints.FieldOf[int, int]
+    localityDomainId: _hints.FieldOf[int, int]
+    def __init__(_cubind_self, /, deviceId: int = ..., localityDomainId: int = ...) -> None: ...
 
 class Memcpy3DOperandOp(_hints.Record):
     ptr: _hints.FieldOf[Memcpy3DOperandOpPtr, Memcpy3DOperandOpPtr | _hints.Fields]

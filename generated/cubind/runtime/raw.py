@@ -75,16 +75,21 @@ if TYPE_CHECKING:
     double4_32a = _cubind_types.Double4Aligned32
     dim3 = _cubind_types.Dim3
     size_t = _cubind_ctypes.c_uint64
+    cudaDevResourceDesc_t = _cubind_ctypes.c_void_p
+    cudaExecutionContext_t = _cubind_ctypes.c_void_p
     cudaArray_t = _cubind_ctypes.c_void_p
     cudaArray_const_t = _cubind_ctypes.c_void_p
     cudaMipmappedArray_t = _cubind_ctypes.c_void_p
     cudaMipmappedArray_const_t = _cubind_ctypes.c_void_p
     cudaHostFn_t: _hints.Any
+    cudaSharedMemoryMode = _cubind_ctypes.c_uint32
     CUuuid = _cubind_types.Uuid
     cudaUUID_t = _cubind_types.Uuid
     cudaIpcEventHandle_t = _cubind_types.IpcEventHandle
     cudaIpcMemHandle_t = _cubind_types.IpcMemHandle
     cudaMemFabricHandle_t = _cubind_types.MemFabricHandle
+    cudaDevSmResourceGroupParams = _cubind_types.DevSmResourceGroupParams
+    cudaDevResource = _cubind_types.DevResource
     cudaError_t = _cubind_ctypes.c_uint32
     cudaStream_t = _cubind_ctypes.c_void_p
     cudaEvent_t = _cubind_ctypes.c_void_p
@@ -108,6 +113,7 @@ if TYPE_CHECKING:
     cudaGraphDeviceNode_t = _cubind_ctypes.c_void_p
     cudaLaunchMemSyncDomain = _cubind_ctypes.c_uint32
     cudaLaunchMemSyncDomainMap = _cubind_types.LaunchMemSyncDomainMap
+    cudaLaunchAttributePortableClusterMode = _cubind_ctypes.c_uint32
     cudaLaunchAttributeID = _cubind_ctypes.c_uint32
     cudaLaunchAttributeValue = _cubind_types.LaunchAttributeValue
     cudaLaunchAttribute = _cubind_types.LaunchAttribute
@@ -122,6 +128,7 @@ if TYPE_CHECKING:
     cudaSurfaceObject_t = _cubind_ctypes.c_uint64
     cudaTextureObject_t = _cubind_ctypes.c_uint64
     cudaStreamCallback_t: _hints.Any
+    cudaGraphRecaptureCallback_t: _hints.Any
     cudaLogsCallback_t: _hints.Any
     cudaDataType = _cubind_ctypes.c_uint32
     cudaEmulationStrategy = _cubind_ctypes.c_uint32
@@ -144,17 +151,20 @@ if TYPE_CHECKING:
     enum_cudaMemcpyKind = _cubind_ctypes.c_uint32
     enum_cudaAccessProperty = _cubind_ctypes.c_uint32
     enum_cudaStreamCaptureStatus = _cubind_ctypes.c_uint32
+    enum_cudaGraphRecaptureStatus = _cubind_ctypes.c_uint32
     enum_cudaStreamCaptureMode = _cubind_ctypes.c_uint32
     enum_cudaSynchronizationPolicy = _cubind_ctypes.c_uint32
     enum_cudaClusterSchedulingPolicy = _cubind_ctypes.c_uint32
     enum_cudaStreamUpdateCaptureDependenciesFlags = _cubind_ctypes.c_uint32
     enum_cudaUserObjectFlags = _cubind_ctypes.c_uint32
     enum_cudaUserObjectRetainFlags = _cubind_ctypes.c_uint32
+    enum_cudaHostTaskSyncMode = _cubind_ctypes.c_uint32
     enum_cudaGraphicsRegisterFlags = _cubind_ctypes.c_uint32
     enum_cudaGraphicsMapFlags = _cubind_ctypes.c_uint32
     enum_cudaGraphicsCubeFace = _cubind_ctypes.c_uint32
     enum_cudaResourceType = _cubind_ctypes.c_uint32
     enum_cudaResourceViewFormat = _cubind_ctypes.c_uint32
+    enum_cudaSharedMemoryMode = _cubind_ctypes.c_uint32
     enum_cudaFuncAttribute = _cubind_ctypes.c_uint32
     enum_cudaFuncCache = _cubind_ctypes.c_uint32
     enum_cudaSharedMemConfig = _cubind_ctypes.c_uint32
@@ -182,15 +192,20 @@ if TYPE_CHECKING:
     enum_cudaAtomicOperationCapability = _cubind_ctypes.c_uint32
     enum_cudaExternalMemoryHandleType = _cubind_ctypes.c_uint32
     enum_cudaExternalSemaphoreHandleType = _cubind_ctypes.c_uint32
+    enum_cudaDevSmResourceGroup_flags = _cubind_ctypes.c_uint32
+    enum_cudaDevSmResourceSplitByCount_flags = _cubind_ctypes.c_uint32
+    enum_cudaDevResourceType = _cubind_ctypes.c_uint32
+    enum_cudaDevWorkqueueConfigScope = _cubind_ctypes.c_uint32
     enum_cudaJitOption = _cubind_ctypes.c_uint32
     enum_cudaLibraryOption = _cubind_ctypes.c_uint32
     enum_cudaJit_CacheMode = _cubind_ctypes.c_uint32
     enum_cudaJit_Fallback = _cubind_ctypes.c_uint32
     enum_cudaCGScope = _cubind_ctypes.c_uint32
+    enum_cudaKernelFunctionType = _cubind_ctypes.c_uint32
     enum_cudaGraphConditionalHandleFlags = _cubind_ctypes.c_uint32
     enum_cudaGraphConditionalNodeType = _cubind_ctypes.c_uint32
     enum_cudaGraphNodeType = _cubind_ctypes.c_uint32
-    enum_cudaGraphChildGraphNodeOwnership = _cubind_ctypes.c_uint32
+    enum_cudaGraphChildGraphNodeOwnership = _cubind_ctypes.c_int32
     enum_cudaGraphDependencyType_enum = _cubind_ctypes.c_uint32
     enum_cudaGraphExecUpdateResult = _cubind_ctypes.c_uint32
     enum_cudaGraphInstantiateResult = _cubind_ctypes.c_uint32
@@ -200,10 +215,13 @@ if TYPE_CHECKING:
     enum_cudaGraphDebugDotFlags = _cubind_ctypes.c_uint32
     enum_cudaGraphInstantiateFlags = _cubind_ctypes.c_uint32
     enum_cudaLaunchMemSyncDomain = _cubind_ctypes.c_uint32
+    enum_cudaLaunchAttributePortableClusterMode = _cubind_ctypes.c_uint32
     enum_cudaLaunchAttributeID = _cubind_ctypes.c_uint32
     enum_cudaDeviceNumaConfig = _cubind_ctypes.c_uint32
     enum_cudaAsyncNotificationType_enum = _cubind_ctypes.c_uint32
     enum_CUDAlogLevel_enum = _cubind_ctypes.c_uint32
+    enum_cudaFabricOpStatusSource = _cubind_ctypes.c_uint32
+    enum_cudaFabricOpStatusInfo = _cubind_ctypes.c_uint32
     enum_cudaSurfaceBoundaryMode = _cubind_ctypes.c_uint32
     enum_cudaSurfaceFormatMode = _cubind_ctypes.c_uint32
     enum_cudaTextureAddressMode = _cubind_ctypes.c_uint32
@@ -313,6 +331,11 @@ if TYPE_CHECKING:
     struct_cudaExternalSemaphoreHandleDesc = _cubind_types.ExternalSemaphoreHandleDesc
     struct_cudaExternalSemaphoreSignalParams = _cubind_types.ExternalSemaphoreSignalParams
     struct_cudaExternalSemaphoreWaitParams = _cubind_types.ExternalSemaphoreWaitParams
+    struct_cudaDevSmResource = _cubind_types.DevSmResource
+    struct_cudaDevWorkqueueConfigResource = _cubind_types.DevWorkqueueConfigResource
+    struct_cudaDevWorkqueueResource = _cubind_types.DevWorkqueueResource
+    struct_cudaDevSmResourceGroupParams_st = _cubind_types.DevSmResourceGroupParams
+    struct_cudaDevResource_st = _cubind_types.DevResource
     struct_cudalibraryHostUniversalFunctionAndDataTable = (
         _cubind_types.LibraryHostUniversalFunctionAndDataTable
     )
@@ -325,6 +348,7 @@ if TYPE_CHECKING:
     struct_cudaExternalSemaphoreWaitNodeParams = _cubind_types.ExternalSemaphoreWaitNodeParams
     struct_cudaExternalSemaphoreWaitNodeParamsV2 = _cubind_types.ExternalSemaphoreWaitNodeParamsV2
     struct_cudaConditionalNodeParams = _cubind_types.ConditionalNodeParams
+    struct_cudaMemcpyBatchNodeParams = _cubind_types.MemcpyBatchNodeParams
     struct_cudaChildGraphNodeParams = _cubind_types.ChildGraphNodeParams
     struct_cudaEventRecordNodeParams = _cubind_types.EventRecordNodeParams
     struct_cudaEventWaitNodeParams = _cubind_types.EventWaitNodeParams
@@ -339,6 +363,7 @@ if TYPE_CHECKING:
     struct_cudaLaunchConfig_st = _cubind_types.LaunchConfig
     struct_cudaAsyncNotificationInfo = _cubind_types.AsyncNotificationInfo
     struct_cudaTextureDesc = _cubind_types.TextureDesc
+    struct_cudaGraphRecaptureCallbackData = _cubind_types.GraphRecaptureCallbackData
 
 cudaRoundNearest = 0
 cudaRoundZero = 1
@@ -354,6 +379,7 @@ cudaErrorProfilerNotInitialized = 6
 cudaErrorProfilerAlreadyStarted = 7
 cudaErrorProfilerAlreadyStopped = 8
 cudaErrorInvalidConfiguration = 9
+cudaErrorVersionTranslation = 10
 cudaErrorInvalidPitchValue = 12
 cudaErrorInvalidSymbol = 13
 cudaErrorInvalidHostPointer = 16
@@ -417,6 +443,7 @@ cudaErrorJitCompilationDisabled = 223
 cudaErrorUnsupportedExecAffinity = 224
 cudaErrorUnsupportedDevSideSync = 225
 cudaErrorContained = 226
+cudaErrorInsufficientLoaderVersion = 227
 cudaErrorInvalidSource = 300
 cudaErrorFileNotFound = 301
 cudaErrorSharedObjectSymbolNotFound = 302
@@ -476,6 +503,9 @@ cudaErrorInvalidClusterSize = 912
 cudaErrorFunctionNotLoaded = 913
 cudaErrorInvalidResourceType = 914
 cudaErrorInvalidResourceConfiguration = 915
+cudaErrorStreamDetached = 917
+cudaErrorGraphRecaptureFailure = 918
+cudaErrorFabricNotReady = 919
 cudaErrorUnknown = 999
 cudaErrorApiFailureBase = 10000
 cudaChannelFormatKindSigned = 0
@@ -510,6 +540,20 @@ cudaChannelFormatKindSignedBlockCompressed6H = 28
 cudaChannelFormatKindUnsignedBlockCompressed7 = 29
 cudaChannelFormatKindUnsignedBlockCompressed7SRGB = 30
 cudaChannelFormatKindUnsignedNormalized1010102 = 31
+cudaChannelFormatKindUnsigned8Packed422 = 32
+cudaChannelFormatKindUnsigned8Packed444 = 33
+cudaChannelFormatKindUnsigned8SemiPlanar420 = 34
+cudaChannelFormatKindUnsigned16SemiPlanar420 = 35
+cudaChannelFormatKindUnsigned8SemiPlanar422 = 36
+cudaChannelFormatKindUnsigned16SemiPlanar422 = 37
+cudaChannelFormatKindUnsigned8SemiPlanar444 = 38
+cudaChannelFormatKindUnsigned16SemiPlanar444 = 39
+cudaChannelFormatKindUnsigned8Planar420 = 40
+cudaChannelFormatKindUnsigned16Planar420 = 41
+cudaChannelFormatKindUnsigned8Planar422 = 42
+cudaChannelFormatKindUnsigned16Planar422 = 43
+cudaChannelFormatKindUnsigned8Planar444 = 44
+cudaChannelFormatKindUnsigned16Planar444 = 45
 cudaMemoryTypeUnregistered = 0
 cudaMemoryTypeHost = 1
 cudaMemoryTypeDevice = 2
@@ -525,6 +569,9 @@ cudaAccessPropertyPersisting = 2
 cudaStreamCaptureStatusNone = 0
 cudaStreamCaptureStatusActive = 1
 cudaStreamCaptureStatusInvalidated = 2
+cudaGraphRecaptureEligibleForUpdate = 0
+cudaGraphRecaptureIneligibleForUpdate = 1
+cudaGraphRecaptureError = 2
 cudaStreamCaptureModeGlobal = 0
 cudaStreamCaptureModeThreadLocal = 1
 cudaStreamCaptureModeRelaxed = 2
@@ -535,10 +582,13 @@ cudaSyncPolicyBlockingSync = 4
 cudaClusterSchedulingPolicyDefault = 0
 cudaClusterSchedulingPolicySpread = 1
 cudaClusterSchedulingPolicyLoadBalancing = 2
+cudaClusterSchedulingPolicyRubinDsmemLocality = 3
 cudaStreamAddCaptureDependencies = 0
 cudaStreamSetCaptureDependencies = 1
 cudaUserObjectNoDestructorSync = 1
 cudaGraphUserObjectMove = 1
+cudaHostTaskBlocking = 0
+cudaHostTaskSpinWait = 1
 cudaGraphicsRegisterFlagsNone = 0
 cudaGraphicsRegisterFlagsReadOnly = 1
 cudaGraphicsRegisterFlagsWriteDiscard = 2
@@ -592,6 +642,11 @@ cudaResViewFormatSignedBlockCompressed5 = 31
 cudaResViewFormatUnsignedBlockCompressed6H = 32
 cudaResViewFormatSignedBlockCompressed6H = 33
 cudaResViewFormatUnsignedBlockCompressed7 = 34
+cudaSharedMemoryModeDefault = 0
+cudaSharedMemoryModeRequirePortable = 1
+cudaSharedMemoryModeAllowNonPortable = 2
+cudaSharedMemoryModeAllowOversizedSharedMemory = 3
+cudaSharedMemoryModePreferOversizedSharedMemory = 4
 cudaFuncAttributeMaxDynamicSharedMemorySize = 8
 cudaFuncAttributePreferredSharedMemoryCarveout = 9
 cudaFuncAttributeClusterDimMustBeSet = 10
@@ -600,7 +655,8 @@ cudaFuncAttributeRequiredClusterHeight = 12
 cudaFuncAttributeRequiredClusterDepth = 13
 cudaFuncAttributeNonPortableClusterSizeAllowed = 14
 cudaFuncAttributeClusterSchedulingPolicyPreference = 15
-cudaFuncAttributeMax = 16
+cudaFuncAttributeSharedMemoryMode = 16
+cudaFuncAttributeMax = 17
 cudaFuncCachePreferNone = 0
 cudaFuncCachePreferShared = 1
 cudaFuncCachePreferL1 = 2
@@ -622,6 +678,7 @@ cudaLimitDevRuntimeSyncDepth = 3
 cudaLimitDevRuntimePendingLaunchCount = 4
 cudaLimitMaxL2FetchGranularity = 5
 cudaLimitPersistingL2CacheSize = 6
+cudaLimitPerBlockMemorySize = 10
 cudaMemAdviseSetReadMostly = 1
 cudaMemAdviseUnsetReadMostly = 2
 cudaMemAdviseSetPreferredLocation = 3
@@ -781,7 +838,13 @@ cudaDevAttrHostNumaMultinodeIpcSupported = 143
 cudaDevAttrHostMemoryPoolsSupported = 144
 cudaDevAttrReserved145 = 145
 cudaDevAttrOnlyPartialHostNativeAtomicSupported = 147
-cudaDevAttrMax = 148
+cudaDevAttrAtomicReductionSupported = 148
+cudaDevAttrLocalityDomainCount = 149
+cudaDevAttrOversizedSharedMemoryPerBlock = 150
+cudaDevAttrCigStreamsSupported = 151
+cudaDevAttrLocalityDomainMultiprocessorCount = 157
+cudaDevAttrTensorMapLargeTensorMinSize = 160
+cudaDevAttrMax = 161
 cudaMemPoolReuseFollowEventDependencies = 1
 cudaMemPoolReuseAllowOpportunistic = 2
 cudaMemPoolReuseAllowInternalDependencies = 3
@@ -790,12 +853,21 @@ cudaMemPoolAttrReservedMemCurrent = 5
 cudaMemPoolAttrReservedMemHigh = 6
 cudaMemPoolAttrUsedMemCurrent = 7
 cudaMemPoolAttrUsedMemHigh = 8
+cudaMemPoolAttrAllocationType = 9
+cudaMemPoolAttrExportHandleTypes = 10
+cudaMemPoolAttrLocationId = 11
+cudaMemPoolAttrLocationType = 12
+cudaMemPoolAttrMaxPoolSize = 13
+cudaMemPoolAttrHwDecompressEnabled = 14
+cudaMemPoolAttrLocalityDomainId = 15
 cudaMemLocationTypeInvalid = 0
 cudaMemLocationTypeNone = 0
 cudaMemLocationTypeDevice = 1
 cudaMemLocationTypeHost = 2
 cudaMemLocationTypeHostNuma = 3
 cudaMemLocationTypeHostNumaCurrent = 4
+cudaMemLocationTypeInvisible = 5
+cudaMemLocationTypeDeviceLocalityDomain = 6
 cudaMemAccessFlagsProtNone = 0
 cudaMemAccessFlagsProtRead = 1
 cudaMemAccessFlagsProtReadWrite = 3
@@ -865,6 +937,18 @@ cudaExternalSemaphoreHandleTypeKeyedMutex = 7
 cudaExternalSemaphoreHandleTypeKeyedMutexKmt = 8
 cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd = 9
 cudaExternalSemaphoreHandleTypeTimelineSemaphoreWin32 = 10
+cudaDevSmResourceGroupDefault = 0
+cudaDevSmResourceGroupBackfill = 1
+cudaDevSmResourceGroupLocalityDomainId = 2
+cudaDevSmResourceGroupLocalityDomainSupplementalSms = 4
+cudaDevSmResourceSplitIgnoreSmCoscheduling = 1
+cudaDevSmResourceSplitMaxPotentialClusterSize = 2
+cudaDevResourceTypeInvalid = 0
+cudaDevResourceTypeSm = 1
+cudaDevResourceTypeWorkqueueConfig = 1000
+cudaDevResourceTypeWorkqueue = 10000
+cudaDevWorkqueueConfigScopeDeviceCtx = 0
+cudaDevWorkqueueConfigScopeGreenCtxBalanced = 1
 cudaJitMaxRegisters = 0
 cudaJitThreadsPerBlock = 1
 cudaJitWallTime = 2
@@ -892,6 +976,10 @@ cudaPreferBinary = 1
 cudaCGScopeInvalid = 0
 cudaCGScopeGrid = 1
 cudaCGScopeReserved = 2
+cudaKernelFunctionTypeUnspecified = 0
+cudaKernelFunctionTypeDeviceEntry = 1
+cudaKernelFunctionTypeKernel = 2
+cudaKernelFunctionTypeFunction = 3
 cudaGraphCondAssignDefault = 1
 cudaGraphCondTypeIf = 0
 cudaGraphCondTypeWhile = 1
@@ -909,9 +997,13 @@ cudaGraphNodeTypeExtSemaphoreWait = 9
 cudaGraphNodeTypeMemAlloc = 10
 cudaGraphNodeTypeMemFree = 11
 cudaGraphNodeTypeConditional = 13
-cudaGraphNodeTypeCount = 14
+cudaGraphNodeTypeMemcpyBatch = 14
+cudaGraphNodeTypeReserved16 = 16
+cudaGraphNodeTypeExternalEngine = 17
+cudaGraphNodeTypeCount = 18
 cudaGraphChildGraphOwnershipClone = 0
 cudaGraphChildGraphOwnershipMove = 1
+cudaGraphChildGraphOwnershipInvalid = -1
 cudaGraphDependencyTypeDefault = 0
 cudaGraphDependencyTypeProgrammatic = 1
 cudaGraphExecUpdateSuccess = 0
@@ -950,12 +1042,16 @@ cudaGraphDebugDotFlagsExtSemasWaitNodeParams = 256
 cudaGraphDebugDotFlagsKernelNodeAttributes = 512
 cudaGraphDebugDotFlagsHandles = 1024
 cudaGraphDebugDotFlagsConditionalNodeParams = 32768
+cudaGraphDebugDotFlagsMemcpyBatchNodeParams = 65536
 cudaGraphInstantiateFlagAutoFreeOnLaunch = 1
 cudaGraphInstantiateFlagUpload = 2
 cudaGraphInstantiateFlagDeviceLaunch = 4
 cudaGraphInstantiateFlagUseNodePriority = 8
 cudaLaunchMemSyncDomainDefault = 0
 cudaLaunchMemSyncDomainRemote = 1
+cudaLaunchPortableClusterModeDefault = 0
+cudaLaunchPortableClusterModeRequirePortable = 1
+cudaLaunchPortableClusterModeAllowNonPortable = 2
 cudaLaunchAttributeIgnore = 0
 cudaLaunchAttributeAccessPolicyWindow = 1
 cudaLaunchAttributeCooperative = 2
@@ -972,11 +1068,18 @@ cudaLaunchAttributeLaunchCompletionEvent = 12
 cudaLaunchAttributeDeviceUpdatableKernelNode = 13
 cudaLaunchAttributePreferredSharedMemoryCarveout = 14
 cudaLaunchAttributeNvlinkUtilCentricScheduling = 16
+cudaLaunchAttributePortableClusterSizeMode = 17
+cudaLaunchAttributeSharedMemoryMode = 18
 cudaDeviceNumaConfigNone = 0
 cudaDeviceNumaConfigNumaNode = 1
 cudaAsyncNotificationTypeOverBudget = 1
 cudaLogLevelError = 0
 cudaLogLevelWarning = 1
+cudaFabricOpStatusSourceMbarrierV1 = 0
+cudaFabricOpStatusSourceMax = 2147483647
+cudaFabricOpStatusInfoSuccess = 0
+cudaFabricOpStatusInfoLast = 0
+cudaFabricOpStatusInfoMax = 2147483647
 cudaBoundaryModeZero = 0
 cudaBoundaryModeClamp = 1
 cudaBoundaryModeTrap = 2
@@ -1025,6 +1128,7 @@ CUDA_R_8F_UE8M0 = 30
 CUDA_R_6F_E2M3 = 31
 CUDA_R_6F_E3M2 = 32
 CUDA_R_4F_E2M1 = 33
+CUDA_R_8F_UE5M3 = 34
 CUDA_EMULATION_STRATEGY_DEFAULT = 0
 CUDA_EMULATION_STRATEGY_PERFORMANT = 1
 CUDA_EMULATION_STRATEGY_EAGER = 2
@@ -1037,8 +1141,8 @@ CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN = 2
 MAJOR_VERSION = 0
 MINOR_VERSION = 1
 PATCH_LEVEL = 2
-CUDART_VERSION = 13000
-__CUDART_API_VERSION = 13000
+CUDART_VERSION = 13050
+__CUDART_API_VERSION = 13050
 cudaHostAllocDefault = 0
 cudaHostAllocPortable = 1
 cudaHostAllocMapped = 2
@@ -1096,6 +1200,7 @@ cudaExternalSemaphoreSignalSkipNvSciBufMemSync = 1
 cudaExternalSemaphoreWaitSkipNvSciBufMemSync = 2
 cudaNvSciSyncAttrSignal = 1
 cudaNvSciSyncAttrWait = 2
+cudaDevSmResourceGroupLocalityDomainIdAny = 4294967295
 cudaGraphKernelNodePortDefault = 0
 cudaGraphKernelNodePortProgrammatic = 1
 cudaGraphKernelNodePortLaunchCompletion = 2
@@ -1493,6 +1598,16 @@ def cudaStreamBeginCapture(stream: _hints.Any, mode: _hints.RawInt, /) -> int:
     """
 
 
+@_cubind_raw.function("(ptr,@StreamCaptureMode,ptr,*@GraphRecaptureCallbackData)@Status")
+def cudaStreamBeginRecaptureToGraph(
+    stream: _hints.Any, mode: _hints.RawInt, graph: _hints.Any, callbackData: _hints.Any, /
+) -> int:
+    """`cudaError_t cudaStreamBeginRecaptureToGraph(cudaStream_t stream,
+    enum cudaStreamCaptureMode mode, cudaGraph_t graph,
+    struct cudaGraphRecaptureCallbackData *callbackData)`
+    """
+
+
 @_cubind_raw.function("(ptr,ptr,*ptr,*@GraphEdgeData,u64,@StreamCaptureMode)@Status")
 def cudaStreamBeginCaptureToGraph(
     stream: _hints.Any,
@@ -1740,9 +1855,23 @@ def cudaFuncGetParamInfo(
     """
 
 
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cudaFuncGetParamCount(func: _hints.Any, paramCount: _hints.Any, /) -> int:
+    """`cudaError_t cudaFuncGetParamCount(const void *func, size_t *paramCount)`"""
+
+
 @_cubind_raw.function("(ptr,(ptr)void,ptr)@Status")
 def cudaLaunchHostFunc(stream: _hints.Any, fn: _hints.Any, userData: _hints.Any, /) -> int:
     """`cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)`"""
+
+
+@_cubind_raw.function("(ptr,(ptr)void,ptr,u32)@Status")
+def cudaLaunchHostFunc_v2(
+    stream: _hints.Any, fn: _hints.Any, userData: _hints.Any, syncMode: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t fn, void *userData,
+    unsigned int syncMode)`
+    """
 
 
 @_cubind_raw.function("(ptr,@SharedMemConfig)@Status")
@@ -2190,6 +2319,24 @@ def cudaMemcpy3DBatchAsync(
     """
 
 
+@_cubind_raw.function("(ptr,ptr,u64,*@MemcpyAttributes,ptr)@Status")
+def cudaMemcpyWithAttributesAsync(
+    dst: _hints.Any, src: _hints.Any, size: _hints.RawInt, attr: _hints.Any, stream: _hints.Any, /
+) -> int:
+    """`cudaError_t cudaMemcpyWithAttributesAsync(void *dst, const void *src, size_t size,
+    struct cudaMemcpyAttributes *attr, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(*@Memcpy3DBatchOp,u64,ptr)@Status")
+def cudaMemcpy3DWithAttributesAsync(
+    op: _hints.Any, flags: _hints.RawInt, stream: _hints.Any, /
+) -> int:
+    """`cudaError_t cudaMemcpy3DWithAttributesAsync(struct cudaMemcpy3DBatchOp *op,
+    unsigned long long flags, cudaStream_t stream)`
+    """
+
+
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpy2DAsync(
     dst: _hints.Any,
@@ -2405,6 +2552,21 @@ def cudaMemDiscardAndPrefetchBatchAsync(
     """`cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void **dptrs, size_t *sizes,
     size_t count, struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs,
     size_t numPrefetchLocs, unsigned long long flags, cudaStream_t stream)`
+    """
+
+
+@_cubind_raw.function("(ptr,u64,u64,u64,*@MemLocation)@Status")
+def cudaMemGetLocationInfo(
+    devPtr: _hints.Any,
+    size: _hints.RawInt,
+    summaryGranularity: _hints.RawInt,
+    samplingGranularity: _hints.RawInt,
+    location_out: _hints.Any,
+    /,
+) -> int:
+    """`cudaError_t cudaMemGetLocationInfo(void *devPtr, size_t size,
+    size_t summaryGranularity, size_t samplingGranularity,
+    struct cudaMemLocation *location_out)`
     """
 
 
@@ -3338,6 +3500,35 @@ def cudaGraphNodeGetType(node: _hints.Any, pType: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *pType)`"""
 
 
+@_cubind_raw.function("(ptr,*ptr)@Status")
+def cudaGraphNodeGetContainingGraph(hNode: _hints.Any, phGraph: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode,
+    cudaGraph_t *phGraph)`
+    """
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cudaGraphNodeGetLocalId(hNode: _hints.Any, nodeId: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int *nodeId)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cudaGraphNodeGetToolsId(hNode: _hints.Any, toolsNodeId: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphNodeGetToolsId(cudaGraphNode_t hNode,
+    unsigned long long *toolsNodeId)`
+    """
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cudaGraphGetId(hGraph: _hints.Any, graphID: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphGetId(cudaGraph_t hGraph, unsigned int *graphID)`"""
+
+
+@_cubind_raw.function("(ptr,*u32)@Status")
+def cudaGraphExecGetId(hGraphExec: _hints.Any, graphID: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int *graphID)`"""
+
+
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
 def cudaGraphGetNodes(graph: _hints.Any, nodes: _hints.Any, numNodes: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes,
@@ -3710,6 +3901,13 @@ def cudaGraphNodeSetParams(node: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """
 
 
+@_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
+def cudaGraphNodeGetParams(node: _hints.Any, nodeParams: _hints.Any, /) -> int:
+    """`cudaError_t cudaGraphNodeGetParams(cudaGraphNode_t node,
+    struct cudaGraphNodeParams *nodeParams)`
+    """
+
+
 @_cubind_raw.function("(ptr,ptr,*@GraphNodeParams)@Status")
 def cudaGraphExecNodeSetParams(
     graphExec: _hints.Any, node: _hints.Any, nodeParams: _hints.Any, /
@@ -3729,6 +3927,21 @@ def cudaGraphConditionalHandleCreate(
 ) -> int:
     """`cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle *pHandle_out,
     cudaGraph_t graph, unsigned int defaultLaunchValue, unsigned int flags)`
+    """
+
+
+@_cubind_raw.function("(*u64,ptr,ptr,u32,u32)@Status")
+def cudaGraphConditionalHandleCreate_v2(
+    pHandle_out: _hints.Any,
+    graph: _hints.Any,
+    ctx: _hints.Any,
+    defaultLaunchValue: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
+    """`cudaError_t cudaGraphConditionalHandleCreate_v2(cudaGraphConditionalHandle *pHandle_out,
+    cudaGraph_t graph, cudaExecutionContext_t ctx, unsigned int defaultLaunchValue,
+    unsigned int flags)`
     """
 
 
@@ -3857,6 +4070,131 @@ def cudaKernelSetAttributeForDevice(
     """
 
 
+@_cubind_raw.function("(i32,*@DevResource,@DevResourceType)@Status")
+def cudaDeviceGetDevResource(
+    device: _hints.RawInt, resource: _hints.Any, type: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaDeviceGetDevResource(int device, cudaDevResource *resource,
+    enum cudaDevResourceType type)`
+    """
+
+
+@_cubind_raw.function("(*@DevResource,*u32,*@DevResource,*@DevResource,u32,u32)@Status")
+def cudaDevSmResourceSplitByCount(
+    result: _hints.Any,
+    nbGroups: _hints.Any,
+    input: _hints.Any,
+    remaining: _hints.Any,
+    flags: _hints.RawInt,
+    minCount: _hints.RawInt,
+    /,
+) -> int:
+    """`cudaError_t cudaDevSmResourceSplitByCount(cudaDevResource *result,
+    unsigned int *nbGroups, const cudaDevResource *input, cudaDevResource *remaining,
+    unsigned int flags, unsigned int minCount)`
+    """
+
+
+@_cubind_raw.function(
+    "(*@DevResource,u32,*@DevResource,*@DevResource,u32,*@DevSmResourceGroupParams)@Status"
+)
+def cudaDevSmResourceSplit(
+    result: _hints.Any,
+    nbGroups: _hints.RawInt,
+    input: _hints.Any,
+    remainder: _hints.Any,
+    flags: _hints.RawInt,
+    groupParams: _hints.Any,
+    /,
+) -> int:
+    """`cudaError_t cudaDevSmResourceSplit(cudaDevResource *result, unsigned int nbGroups,
+    const cudaDevResource *input, cudaDevResource *remainder, unsigned int flags,
+    cudaDevSmResourceGroupParams *groupParams)`
+    """
+
+
+@_cubind_raw.function("(*ptr,*@DevResource,u32)@Status")
+def cudaDevResourceGenerateDesc(
+    phDesc: _hints.Any, resources: _hints.Any, nbResources: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaDevResourceGenerateDesc(cudaDevResourceDesc_t *phDesc,
+    cudaDevResource *resources, unsigned int nbResources)`
+    """
+
+
+@_cubind_raw.function("(*ptr,ptr,i32,u32)@Status")
+def cudaGreenCtxCreate(
+    phCtx: _hints.Any, desc: _hints.Any, device: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaGreenCtxCreate(cudaExecutionContext_t *phCtx,
+    cudaDevResourceDesc_t desc, int device, unsigned int flags)`
+    """
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cudaExecutionCtxDestroy(ctx: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxDestroy(cudaExecutionContext_t ctx)`"""
+
+
+@_cubind_raw.function("(ptr,*@DevResource,@DevResourceType)@Status")
+def cudaExecutionCtxGetDevResource(
+    ctx: _hints.Any, resource: _hints.Any, type: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaExecutionCtxGetDevResource(cudaExecutionContext_t ctx,
+    cudaDevResource *resource, enum cudaDevResourceType type)`
+    """
+
+
+@_cubind_raw.function("(*i32,ptr)@Status")
+def cudaExecutionCtxGetDevice(device: _hints.Any, ctx: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxGetDevice(int *device, cudaExecutionContext_t ctx)`"""
+
+
+@_cubind_raw.function("(ptr,*u64)@Status")
+def cudaExecutionCtxGetId(ctx: _hints.Any, ctxId: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxGetId(cudaExecutionContext_t ctx,
+    unsigned long long *ctxId)`
+    """
+
+
+@_cubind_raw.function("(*ptr,ptr,u32,i32)@Status")
+def cudaExecutionCtxStreamCreate(
+    phStream: _hints.Any, ctx: _hints.Any, flags: _hints.RawInt, priority: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaExecutionCtxStreamCreate(cudaStream_t *phStream,
+    cudaExecutionContext_t ctx, unsigned int flags, int priority)`
+    """
+
+
+@_cubind_raw.function("(ptr)@Status")
+def cudaExecutionCtxSynchronize(ctx: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx)`"""
+
+
+@_cubind_raw.function("(ptr,*@DevResource,@DevResourceType)@Status")
+def cudaStreamGetDevResource(
+    hStream: _hints.Any, resource: _hints.Any, type: _hints.RawInt, /
+) -> int:
+    """`cudaError_t cudaStreamGetDevResource(cudaStream_t hStream, cudaDevResource *resource,
+    enum cudaDevResourceType type)`
+    """
+
+
+@_cubind_raw.function("(ptr,ptr)@Status")
+def cudaExecutionCtxRecordEvent(ctx: _hints.Any, event: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx, cudaEvent_t event)`"""
+
+
+@_cubind_raw.function("(ptr,ptr)@Status")
+def cudaExecutionCtxWaitEvent(ctx: _hints.Any, event: _hints.Any, /) -> int:
+    """`cudaError_t cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, cudaEvent_t event)`"""
+
+
+@_cubind_raw.function("(*ptr,i32)@Status")
+def cudaDeviceGetExecutionCtx(ctx: _hints.Any, device: _hints.RawInt, /) -> int:
+    """`cudaError_t cudaDeviceGetExecutionCtx(cudaExecutionContext_t *ctx, int device)`"""
+
+
 @_cubind_raw.function("(*ptr,*@Uuid)@Status")
 def cudaGetExportTable(ppExportTable: _hints.Any, pExportTableId: _hints.Any, /) -> int:
     """`cudaError_t cudaGetExportTable(const void **ppExportTable,
@@ -3936,16 +4274,21 @@ _cubind_raw.publish(
         "double4_32a": "@Double4Aligned32",
         "dim3": "@Dim3",
         "size_t": "u64",
+        "cudaDevResourceDesc_t": "ptr",
+        "cudaExecutionContext_t": "ptr",
         "cudaArray_t": "ptr",
         "cudaArray_const_t": "ptr",
         "cudaMipmappedArray_t": "ptr",
         "cudaMipmappedArray_const_t": "ptr",
         "cudaHostFn_t": "(ptr)void",
+        "cudaSharedMemoryMode": "u32",
         "CUuuid": "@Uuid",
         "cudaUUID_t": "@Uuid",
         "cudaIpcEventHandle_t": "@IpcEventHandle",
         "cudaIpcMemHandle_t": "@IpcMemHandle",
         "cudaMemFabricHandle_t": "@MemFabricHandle",
+        "cudaDevSmResourceGroupParams": "@DevSmResourceGroupParams",
+        "cudaDevResource": "@DevResource",
         "cudaError_t": "u32",
         "cudaStream_t": "ptr",
         "cudaEvent_t": "ptr",
@@ -3969,6 +4312,7 @@ _cubind_raw.publish(
         "cudaGraphDeviceNode_t": "ptr",
         "cudaLaunchMemSyncDomain": "u32",
         "cudaLaunchMemSyncDomainMap": "@LaunchMemSyncDomainMap",
+        "cudaLaunchAttributePortableClusterMode": "u32",
         "cudaLaunchAttributeID": "u32",
         "cudaLaunchAttributeValue": "@LaunchAttributeValue",
         "cudaLaunchAttribute": "@LaunchAttribute",
@@ -3983,6 +4327,7 @@ _cubind_raw.publish(
         "cudaSurfaceObject_t": "u64",
         "cudaTextureObject_t": "u64",
         "cudaStreamCallback_t": "(ptr,@Status,ptr)void",
+        "cudaGraphRecaptureCallback_t": "(ptr,ptr,*@GraphNodeParams,*@GraphNodeParams,@GraphRecaptureStatus)@Status",
         "cudaLogsCallback_t": "(ptr,@LogLevel,*char,u64)void",
         "cudaDataType": "u32",
         "cudaEmulationStrategy": "u32",
@@ -4005,17 +4350,20 @@ _cubind_raw.publish(
         "enum_cudaMemcpyKind": "u32",
         "enum_cudaAccessProperty": "u32",
         "enum_cudaStreamCaptureStatus": "u32",
+        "enum_cudaGraphRecaptureStatus": "u32",
         "enum_cudaStreamCaptureMode": "u32",
         "enum_cudaSynchronizationPolicy": "u32",
         "enum_cudaClusterSchedulingPolicy": "u32",
         "enum_cudaStreamUpdateCaptureDependenciesFlags": "u32",
         "enum_cudaUserObjectFlags": "u32",
         "enum_cudaUserObjectRetainFlags": "u32",
+        "enum_cudaHostTaskSyncMode": "u32",
         "enum_cudaGraphicsRegisterFlags": "u32",
         "enum_cudaGraphicsMapFlags": "u32",
         "enum_cudaGraphicsCubeFace": "u32",
         "enum_cudaResourceType": "u32",
         "enum_cudaResourceViewFormat": "u32",
+        "enum_cudaSharedMemoryMode": "u32",
         "enum_cudaFuncAttribute": "u32",
         "enum_cudaFuncCache": "u32",
         "enum_cudaSharedMemConfig": "u32",
@@ -4043,15 +4391,20 @@ _cubind_raw.publish(
         "enum_cudaAtomicOperationCapability": "u32",
         "enum_cudaExternalMemoryHandleType": "u32",
         "enum_cudaExternalSemaphoreHandleType": "u32",
+        "enum_cudaDevSmResourceGroup_flags": "u32",
+        "enum_cudaDevSmResourceSplitByCount_flags": "u32",
+        "enum_cudaDevResourceType": "u32",
+        "enum_cudaDevWorkqueueConfigScope": "u32",
         "enum_cudaJitOption": "u32",
         "enum_cudaLibraryOption": "u32",
         "enum_cudaJit_CacheMode": "u32",
         "enum_cudaJit_Fallback": "u32",
         "enum_cudaCGScope": "u32",
+        "enum_cudaKernelFunctionType": "u32",
         "enum_cudaGraphConditionalHandleFlags": "u32",
         "enum_cudaGraphConditionalNodeType": "u32",
         "enum_cudaGraphNodeType": "u32",
-        "enum_cudaGraphChildGraphNodeOwnership": "u32",
+        "enum_cudaGraphChildGraphNodeOwnership": "i32",
         "enum_cudaGraphDependencyType_enum": "u32",
         "enum_cudaGraphExecUpdateResult": "u32",
         "enum_cudaGraphInstantiateResult": "u32",
@@ -4061,10 +4414,13 @@ _cubind_raw.publish(
         "enum_cudaGraphDebugDotFlags": "u32",
         "enum_cudaGraphInstantiateFlags": "u32",
         "enum_cudaLaunchMemSyncDomain": "u32",
+        "enum_cudaLaunchAttributePortableClusterMode": "u32",
         "enum_cudaLaunchAttributeID": "u32",
         "enum_cudaDeviceNumaConfig": "u32",
         "enum_cudaAsyncNotificationType_enum": "u32",
         "enum_CUDAlogLevel_enum": "u32",
+        "enum_cudaFabricOpStatusSource": "u32",
+        "enum_cudaFabricOpStatusInfo": "u32",
         "enum_cudaSurfaceBoundaryMode": "u32",
         "enum_cudaSurfaceFormatMode": "u32",
         "enum_cudaTextureAddressMode": "u32",
@@ -4174,6 +4530,11 @@ _cubind_raw.publish(
         "struct_cudaExternalSemaphoreHandleDesc": "@ExternalSemaphoreHandleDesc",
         "struct_cudaExternalSemaphoreSignalParams": "@ExternalSemaphoreSignalParams",
         "struct_cudaExternalSemaphoreWaitParams": "@ExternalSemaphoreWaitParams",
+        "struct_cudaDevSmResource": "@DevSmResource",
+        "struct_cudaDevWorkqueueConfigResource": "@DevWorkqueueConfigResource",
+        "struct_cudaDevWorkqueueResource": "@DevWorkqueueResource",
+        "struct_cudaDevSmResourceGroupParams_st": "@DevSmResourceGroupParams",
+        "struct_cudaDevResource_st": "@DevResource",
         "struct_cudalibraryHostUniversalFunctionAndDataTable": "@LibraryHostUniversalFunctionAndDataTable",
         "struct_cudaKernelNodeParams": "@KernelNodeParams",
         "struct_cudaKernelNodeParamsV2": "@KernelNodeParamsV2",
@@ -4182,6 +4543,7 @@ _cubind_raw.publish(
         "struct_cudaExternalSemaphoreWaitNodeParams": "@ExternalSemaphoreWaitNodeParams",
         "struct_cudaExternalSemaphoreWaitNodeParamsV2": "@ExternalSemaphoreWaitNodeParamsV2",
         "struct_cudaConditionalNodeParams": "@ConditionalNodeParams",
+        "struct_cudaMemcpyBatchNodeParams": "@MemcpyBatchNodeParams",
         "struct_cudaChildGraphNodeParams": "@ChildGraphNodeParams",
         "struct_cudaEventRecordNodeParams": "@EventRecordNodeParams",
         "struct_cudaEventWaitNodeParams": "@EventWaitNodeParams",
@@ -4196,6 +4558,7 @@ _cubind_raw.publish(
         "struct_cudaLaunchConfig_st": "@LaunchConfig",
         "struct_cudaAsyncNotificationInfo": "@AsyncNotificationInfo",
         "struct_cudaTextureDesc": "@TextureDesc",
+        "struct_cudaGraphRecaptureCallbackData": "@GraphRecaptureCallbackData",
     },
     destroyers={
         "cudaIpcCloseMemHandle": {"position": 0, "tag": "device memory"},
@@ -4215,5 +4578,6 @@ _cubind_raw.publish(
         "cudaGraphExecDestroy": {"position": 0, "tag": "struct CUgraphExec_st"},
         "cudaGraphDestroy": {"position": 0, "tag": "struct CUgraph_st"},
         "cudaLibraryUnload": {"position": 0, "tag": "struct CUlib_st"},
+        "cudaExecutionCtxDestroy": {"position": 0, "tag": "struct cudaExecutionContext_st"},
     },
 )

@@ -14,10 +14,11 @@ from ._functions import _package as cublaslt
 
 
 def _read(layout: Any) -> dict[str, Any]:
-    names = dict(cublaslt.MatrixLayoutAttribute.__members__)
-    if divmod(cublaslt.get_version() // 100, 100) < (12, 9):
-        names.pop("BATCH_MODE", None)
-    return {name: layout.get_attribute(attribute) for name, attribute in names.items()}
+    names = "TYPE ORDER ROWS COLS LD BATCH_COUNT STRIDED_BATCH_OFFSET PLANE_OFFSET".split()
+    known = cublaslt.MatrixLayoutAttribute.__members__
+    if "BATCH_MODE" in known and divmod(cublaslt.get_version() // 100, 100) >= (12, 9):
+        names.append("BATCH_MODE")
+    return {name: layout.get_attribute(known[name]) for name in names}
 
 
 def data_type_of(array: Expected) -> cublaslt.DataType:

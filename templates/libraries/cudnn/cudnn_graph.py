@@ -32,7 +32,7 @@ from . import _cudnn_operations as checks
 from ._cudnn_engines import Choice, execution_plans, naming_tf32
 from ._cudnn_layouts import array_layout, element_of
 from ._cudnn_runs import Pack, Product, execute
-from ._functions import _codec, _error, _symbols
+from ._functions import _codec, _error, _library, _symbols
 from ._functions import _package as cudnn
 
 T = TypeVar("T")  # whatever the generated property says
@@ -70,6 +70,12 @@ def _set_elements(descriptor: Any, number: int, type_: int, length: int, element
         raise _error("cudnnBackendSetAttribute", status)
 
 
+def _require(member: int, subject: str) -> None:
+    """cuDNN's own error for what it has never heard of says nothing of the kind."""
+    if needed := _library.needed_for(member):
+        raise _library.too_old(subject, needed)
+
+
 class Descriptor(BackendDescriptor):
     """A finalized descriptor. It keeps alive the descriptors and arrays that it was given."""
 
@@ -96,13 +102,15 @@ class Descriptor(BackendDescriptor):
             raise TypeError(f"{type(self).__name__} needs an engine")
         if values.get("nan_propagation", ...) is None:
             values["nan_propagation"] = cudnn.NanPropagation.PROPAGATE_NAN
+        _require(cudnn.BackendDescriptorType(self._kind), type(self).__name__)
         self._inputs = tuple(values)
         self._adopt(cudnn.backend_create_descriptor(self._kind), type(self)._fill, values)
 
     def _fill(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
             if value is not None:
-                _, types, depth, _ = self._attributes[name]
+                number, types, depth, _ = self._attributes[name]
+                _require(cudnn.BackendAttributeName(number), f"{type(self).__name__}.{name}")
                 if depth and not hasattr(value, "__iter__"):
                     raise wrong_type(name, "a sequence", value)
                 if types == (_Type.DATA_TYPE,):
@@ -154,6 +162,8 @@ class Descriptor(BackendDescriptor):
         type_ = self._type_of(name)
         call.handle(self, "the descriptor", BackendDescriptor)
         is_input, given = name in self._inputs, self._given.get(name, () if depth else None)
+        if _library.needed_for(cudnn.BackendAttributeName(number)):
+            return None
         # The library would give copies or bare addresses of these, and crashes on one never set.
         if is_input and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
             return given

@@ -77,6 +77,7 @@ class Pointwise(Recipe):
         self.mode, self.compute, self.element, self.options = mode, compute, element, options
         # It has no descriptor if it is not cuDNN's to run.
         self.is_native = mode in cudnn.PointwiseMode.__members__
+        self.is_native &= mode != "FLOOR_MOD"  # which earlier versions lack
         self.is_native &= compute in ("float32", "float64", "int32", "int64")
         how = None
         if self.is_native:

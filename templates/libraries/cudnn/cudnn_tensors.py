@@ -23,8 +23,9 @@ Operand: TypeAlias = "GraphTensor | float"
 
 _BITWISE = "BITWISE_AND", "BITWISE_OR", "BITWISE_NOT"  # which are no modes of cuDNN's
 _BINARY = "ADD ADD_SQUARE DIV MAX MIN MOD MUL POW SUB ATAN2 LOGICAL_AND LOGICAL_OR".split()
+_BINARY.append("FLOOR_MOD")
 _OF_INTEGERS = *"ADD ADD_SQUARE SUB MUL MOD POW MAX MIN NEG ABS CEIL FLOOR".split(), *_BITWISE
-_OF_INTEGERS += ("BINARY_SELECT",)
+_OF_INTEGERS += "BINARY_SELECT", "FLOOR_MOD"
 _WHOLE_REDUCTIONS = "ADD", "MUL", "MIN", "MAX"  # which give integers for integers
 _FLOATS = "float16", "bfloat16", "float32"
 _EXACT_UP_TO = {"float32": 1 << 24, "float64": 1 << 53}

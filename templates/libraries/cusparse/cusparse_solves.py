@@ -20,7 +20,8 @@ def _shape(matrix: Any) -> tuple[Any, ...]:
 
 
 def _attributes(matrix: Any) -> list[int]:
-    return [matrix.get_attribute(each) for each in cusparse.SpMatAttribute]
+    known = cusparse.SpMatAttribute
+    return [matrix.get_attribute(each) for each in (known.FILL_MODE, known.DIAG_TYPE)]
 
 
 def _subject(matrix: Any, *options: Any) -> dict[str, Any]:

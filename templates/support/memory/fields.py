@@ -9,6 +9,7 @@ from .codecs import Codec, Integer, limits, read, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from ctypes import Structure
     from typing import Any, Generic, Self, TypeVar, overload
 
@@ -77,6 +78,32 @@ class NumberField(Field):
             self._struct.pack_into(record, self.offset, value)
         else:
             super().__set__(record, value)
+
+
+class LaterField(Field):
+    """One that older versions of the library lack. With those it is None, and stays as preset."""
+
+    __slots__ = ("_field", "_since", "_library")
+
+    def __init__(self, field: Field, since: tuple[int, ...], library: Callable[[], Any]) -> None:
+        super().__init__(field.name, field.offset, field.codec)
+        self._field, self._since, self._library = field, since, library
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        if record is None:
+            return self
+        return None if self._library().is_before(self._since) else self._field.__get__(record)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        if not self._library().is_before(self._since):
+            self._field.__set__(record, value)
+        elif value is not None:
+            self._field.__set__(trial := type(record)(), value)
+            if trial != type(record)():
+                raise self._library().too_old(f"{type(record).__name__}.{self.name}", self._since)
+
+    def finish(self, record: Any, given: dict[str, Any]) -> None:
+        self._field.finish(record, given)
 
 
 class Bits(Codec):

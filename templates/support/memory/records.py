@@ -249,6 +249,7 @@ class Record(ctypes.Structure, metaclass=_RecordType):
     __module__ = PACKAGE
     __slots__ = blocks.SLOTS
     _cubind_preset = b""
+    _cubind_former_sizes: tuple[int, ...] = ()
 
     if TYPE_CHECKING:
         SIZEOF: ClassVar[int]
@@ -363,6 +364,8 @@ class Record(ctypes.Structure, metaclass=_RecordType):
 
     @classmethod
     def _cubind_unpickle(cls, data: bytes) -> Self:
+        if len(data) in cls._cubind_former_sizes:
+            data += bytes(cls())[len(data) :]
         return from_buffer_copy(cls, data)
 
     @classmethod

@@ -6,7 +6,7 @@ import ctypes
 import os
 
 from .. import forks
-from ..errors import LibraryError
+from ..errors import Error, LibraryError
 from ..lazy import import_module
 
 TYPE_CHECKING = False
@@ -61,12 +61,13 @@ class Library:
         """`find` is given the file's name, and looks for it before the system's loader does.
 
         `origin` is the package that `$ORIGIN` stands for. `older` gives the module with the
-        facts of older major versions. `tables` gives the address of each record of functions.
+        facts of older versions. `tables` gives the address of each record of functions.
         """
         self._origin, self._read_older, self._tables = origin, older, tables
         if file.partition("/")[0] in _ORIGINS:
             file, find = self._placed(file), None
         self._older: Older | None = None
+        self._is_unchecked = False
         self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
         self.backward_compatible, self._shim = backward_compatible, shim
@@ -88,9 +89,13 @@ class Library:
                 self._dll = self._open()
                 try:
                     self._check_version()
-                except BaseException:
-                    self._dll = None
-                    raise
+                except BaseException as error:
+                    # NVML, for one, may tell its version only once it has been initialized.
+                    is_status = isinstance(error, Error) and error.status is not None
+                    self._is_unchecked = is_status and self.backward_compatible
+                    if not self._is_unchecked:
+                        self._dll = None
+                        raise
             return self._dll
 
     def _open(self) -> ctypes.CDLL:
@@ -118,24 +123,52 @@ class Library:
             return
         version = self.read_version()
         self.version = (version,) if isinstance(version, int) else version
-        found, wanted = self.version[0], self.header_version[0]
-        if found == wanted or (found > wanted and self.backward_compatible):
+        self._is_unchecked = False
+        found, wanted = self.version[:2], self.header_version[:2]
+        if found >= wanted and (found[0] == wanted[0] or self.backward_compatible):
             return
-        situation = (
+        facts = self._read_older() if self._read_older else None
+        if facts and (recorded := [each for each in facts.VERSIONS if each[0] == found[0]]):
+            from .older_versions import Older
+
+            # A minor version that has no record of its own has all that the one before it has.
+            before = [each for each in recorded if each <= found]
+            if before or found[0] == wanted[0]:
+                self._older = Older(facts, max(before or recorded[:1]), wanted, self.too_old)
+                return
+        if found[0] != wanted[0]:
+            raise LibraryError(
+                f"{self._situation}; generate matching bindings with: cubindgen "
+                f"generate {self.package.rpartition('.')[2]} --name mine -I INCLUDE_DIR -o DIR"
+            )
+
+    @property
+    def _situation(self) -> str:
+        return (
             f"{self.path} is version {dotted(self.version)}, but {self.package} was generated "
             f"from {dotted(self.header_version)}"
         )
-        facts = self._read_older() if self._read_older else None
-        # A minor version that has no record of its own has all that the one before it has.
-        if facts and (known := [v for v in facts.VERSIONS if (found,) <= v <= self.version]):
-            from .older_versions import Older
 
-            self._older = Older(facts.FORMS, max(known), situation)
-            return
-        raise LibraryError(
-            f"{situation}; generate matching bindings with: cubindgen "
-            f"generate {self.package.rpartition('.')[2]} --name mine -I INCLUDE_DIR -o DIR"
-        )
+    def too_old(self, subject: str, needed: tuple[int, ...], *remarks: str) -> LibraryError:
+        first = f"{subject} needs version {dotted(needed)}: {self._situation}"
+        return LibraryError("; ".join([first, *remarks]))
+
+    def needed_for(self, member: Any) -> tuple[int, ...]:
+        """The version that adds that member of an enum, if the library is older."""
+        if not self.is_before(self.header_version[:2]) or not self._read_older:
+            return ()
+        since = self._read_older().ENUMERATORS.get(member._c_name, {}).get(member, ())
+        return since if self.version < since else ()
+
+    def is_before(self, version: tuple[int, ...]) -> bool:
+        """False if the library cannot be loaded, or does not tell."""
+        try:
+            self.load()
+            if self._is_unchecked:
+                self._check_version()
+        except Error:
+            return False
+        return () < self.version < version
 
     @property
     def is_loaded(self) -> bool:
@@ -150,6 +183,8 @@ class Library:
 
     def _find(self, symbol: str, noun: str) -> int:
         dll = self.load()
+        if self._is_unchecked and self._read_older and symbol in self._read_older().FORMS:
+            self._check_version()
         try:
             return _address_in(dll, self._older.symbol(symbol) if self._older else symbol)
         except AttributeError:

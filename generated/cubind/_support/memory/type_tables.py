@@ -18,7 +18,7 @@ from ..lazy import StaticMethod, import_module
 from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated, WideChar, write
 from .enums import make_enum
-from .fields import Bits, Field, NumberField
+from .fields import Bits, Field, LaterField, NumberField
 from .pointers import WIDE, Pointer, PointerTo, Text, WideText
 from .record_classes import make_record, preset
 from .records import Record
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         width: NotRequired[int]
         count: NotRequired[str]  # the field that has the length of its array
         default: NotRequired[int | float]
+        since: NotRequired[tuple[int, ...]]  # the first version of the library that has it
 
     class RecordRow(TypedDict):
         c_name: str
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
         number: NotRequired[str]  # the element type of the one number that it stands for
         padding: NotRequired[int]  # for the fields that a value leaves out
         constructors: NotRequired[dict[str, str]]  # the module that has each function
+        former_sizes: NotRequired[tuple[int, ...]]
         doc: NotRequired[str]
 
     class ImportRow(TypedDict):
@@ -131,6 +133,11 @@ class Tables:
         cls._cubind_codec.data_size = row.get("data_size", row["size"])
         cls._cubind_codec.is_transparent = row.get("transparent", False)
         preset(cls, {key: each["default"] for key, each in fields.items() if "default" in each})
+        cls._cubind_former_sizes = row.get("former_sizes", ())
+        for key in (key for key, each in fields.items() if "since" in each):
+            later = LaterField(cls._cubind_fields[key], fields[key]["since"], self._library)
+            cls._cubind_keywords[key] = later
+            setattr(cls, key, later)
         for method, module in row.get("constructors", {}).items():
             setattr(cls, method, StaticMethod(f"{self.package}.{module}", method))
         self.extend(cls)
@@ -142,6 +149,9 @@ class Tables:
             else:
                 small_records.stand_for_number(cls, row["number"])
         return cls
+
+    def _library(self) -> Any:
+        return import_module(f"{self.package}._functions")._library
 
     def _field(self, name: str, row: FieldRow) -> Field:
         codec: Any = self.codec(row["type"])

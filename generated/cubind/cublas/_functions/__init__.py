@@ -28,7 +28,7 @@ _library = _Library(
     "libcublas.so.13",
     find=lambda file: _gpu.find_library(file, "cublas"),
     install="install cubind with its cu13 or cu12 extra",
-    header_version=(13, 1, 0),
+    header_version=(13, 11, 0),
     read_version=lambda: (
         _package.get_property(_package.LibraryPropertyType.MAJOR_VERSION),
         _package.get_property(_package.LibraryPropertyType.MINOR_VERSION),

@@ -2,8 +2,40 @@
 """How older versions of cublas differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libcublas.so.12",)
-VERSIONS = [(12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)]
-FORMS = {
+VERSIONS = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+    (13, 4),
+    (13, 5),
+    (13, 6),
+    (13, 7),
+    (13, 8),
+    (13, 10),
+]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "enum cudaDataType_t": {34: (13, 11)},
+    "enum cudaEmulationMantissaControl_t": {0: (13, 1), 1: (13, 1)},
+    "enum cudaEmulationSpecialValuesSupport_t": {
+        65535: (13, 1),
+        0: (13, 1),
+        1: (13, 1),
+        2: (13, 1),
+    },
+    "cublasMath_t": {8: (13, 1)},
+    "cublasComputeType_t": {79: (13, 1)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
     "cublasDgemmGroupedBatched": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
@@ -40,6 +72,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -62,6 +95,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -78,6 +112,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -94,6 +129,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -110,6 +146,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -126,6 +163,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -148,6 +186,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -164,6 +203,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -180,6 +220,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -196,6 +237,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }

@@ -28,7 +28,7 @@ _library = _Library(
     "libcublasLt.so.13",
     find=lambda file: _gpu.find_library(file, "cublasLt"),
     install="install cubind with its cu13 or cu12 extra",
-    header_version=(13, 1, 0),
+    header_version=(13, 11, 0),
     read_version=lambda: _call.split_version(_package.get_version(), 10000, 100, 1),
     keeps_errno=False,
     older=lambda: _import_module(f"{__name__}._older"),

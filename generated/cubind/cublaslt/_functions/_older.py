@@ -2,8 +2,81 @@
 """How older versions of cublaslt differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libcublasLt.so.12",)
-VERSIONS = [(12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)]
-FORMS = {
+VERSIONS = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+    (13, 4),
+    (13, 5),
+    (13, 6),
+    (13, 7),
+    (13, 8),
+    (13, 10),
+]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "enum cudaDataType_t": {34: (13, 11)},
+    "cublasComputeType_t": {79: (13, 1)},
+    "cublasLtMatmulTile_t": {
+        635: (13, 6),
+        636: (13, 6),
+        637: (13, 6),
+        638: (13, 6),
+        639: (13, 6),
+        640: (13, 6),
+        641: (13, 6),
+        642: (13, 6),
+        643: (13, 6),
+        644: (13, 6),
+        645: (13, 6),
+    },
+    "cublasLtMatmulMatrixScale_t": {
+        6: (13, 2),
+        8: (13, 11),
+        12: (13, 7),
+        13: (13, 7),
+        127: (13, 7),
+    },
+    "cublasLtBatchMode_t": {2: (13, 2)},
+    "cublasLtIntegerWidth_t": {0: (13, 2), 1: (13, 2)},
+    "cublasLtMatrixLayoutAttribute_t": {
+        9: (13, 2),
+        10: (13, 2),
+        11: (13, 2),
+        12: (13, 2),
+        13: (13, 2),
+    },
+    "cublasLtMatmulDescAttributes_t": {38: (13, 1), 39: (13, 2), 40: (13, 2), 41: (13, 8)},
+    "cublasLtMatmulBatchInvarianceFlags_t": {
+        0: (13, 8),
+        1: (13, 8),
+        2: (13, 8),
+        3: (13, 8),
+        4: (13, 8),
+        8: (13, 8),
+        32768: (13, 8),
+    },
+    "cublasLtEmulationDescAttributes_t": {
+        0: (13, 1),
+        1: (13, 1),
+        2: (13, 1),
+        3: (13, 1),
+        4: (13, 1),
+        5: (13, 1),
+    },
+    "cublasLtMatmulPreferenceAttributes_t": {13: (13, 2), 14: (13, 2), 15: (13, 2), 16: (13, 11)},
+    "cublasLtMatmulAlgoCapAttributes_t": {23: (13, 2)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
     "cublasLtDisableCpuInstructionsSetMask": [
         {"versions": ((12, 0),), "refused": "its headers do not declare it"}
     ],
@@ -19,6 +92,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -35,6 +109,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -51,6 +126,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -67,6 +143,7 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
             ),
             "refused": "its headers do not declare it",
         }
@@ -83,6 +160,43 @@ FORMS = {
                 (12, 6),
                 (12, 8),
                 (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cublasLtGroupedMatrixLayoutCreate": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cublasLtGroupedMatrixLayoutInit_internal": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
             ),
             "refused": "its headers do not declare it",
         }
@@ -99,10 +213,52 @@ FORMS = {
             "refused": "cublasLtMatmulDescOpaque_t has 184 bytes there, and 256 here",
         }
     ],
+    "cublasLtMatmulAlgoCheckForStream": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+                (13, 4),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cublasLtMatmulAlgoGetHeuristic": [
         {
             "versions": ((12, 0), (12, 1)),
             "refused": "cublasLtMatmulDescOpaque_t has 184 bytes there, and 256 here",
+        }
+    ],
+    "cublasLtMatmulAlgoGetHeuristicForStream": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+                (13, 4),
+            ),
+            "refused": "its headers do not declare it",
         }
     ],
     "cublasLtMatmulDescCreate": [

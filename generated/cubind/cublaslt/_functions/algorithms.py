@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from . import _codec
 from . import _table
@@ -12,9 +13,11 @@ from . import _package as cublaslt
 
 __all__ = [
     "matmul_algo_get_heuristic",
+    "matmul_algo_get_heuristic_for_stream",
     "matmul_algo_get_ids",
     "matmul_algo_init",
     "matmul_algo_check",
+    "matmul_algo_check_for_stream",
     "matmul_algo_cap_get_attribute",
     "matmul_algo_config_set_attribute",
     "matmul_algo_config_get_attribute",
@@ -72,6 +75,71 @@ def matmul_algo_get_heuristic(
     """
     return _matmul_algo_get_heuristic(
         handle, operation_desc, a_desc, b_desc, c_desc, d_desc, preference, requested_algo_count
+    )
+
+
+@_table("cublasLtMatmulAlgoGetHeuristicForStream")
+def _matmul_algo_get_heuristic_for_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        operation_desc=call.Handle(cublaslt.MatmulDesc),
+        a_desc=call.Handle(cublaslt.MatrixLayout),
+        b_desc=call.Handle(cublaslt.MatrixLayout),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        d_desc=call.Handle(cublaslt.MatrixLayout),
+        preference=call.Handle(cublaslt.MatmulPreference),
+        requested_algo_count=call.Number("i32"),
+        heuristic_results_array=call.OutputArray(
+            _codec("@MatmulHeuristicResult"),
+            "requested_algo_count",
+            "return_algo_count",
+            as_list=True,
+        ),
+        return_algo_count=call.Counter("i32"),
+        stream=gpu.Stream(),
+    )
+
+
+def matmul_algo_get_heuristic_for_stream(
+    handle: cublaslt.Handle,
+    operation_desc: cublaslt.MatmulDesc,
+    a_desc: cublaslt.MatrixLayout,
+    b_desc: cublaslt.MatrixLayout,
+    c_desc: cublaslt.MatrixLayout,
+    d_desc: cublaslt.MatrixLayout,
+    preference: cublaslt.MatmulPreference,
+    requested_algo_count: int = 1,
+    stream: gpu.StreamLike = None,
+) -> list[cublaslt.MatmulHeuristicResult]:
+    """`cublasStatus_t cublasLtMatmulAlgoGetHeuristicForStream(cublasLtHandle_t lightHandle,
+    cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc,
+    cublasLtMatrixLayout_t Ddesc, cublasLtMatmulPreference_t preference,
+    int requestedAlgoCount, cublasLtMatmulHeuristicResult_t heuristicResultsArray[],
+    int *returnAlgoCount, cudaStream_t stream)`
+
+    handle: Handle.
+    operation_desc: MatmulDesc.
+    a_desc: MatrixLayout.
+    b_desc: MatrixLayout.
+    c_desc: MatrixLayout.
+    d_desc: MatrixLayout.
+    preference: MatmulPreference.
+    requested_algo_count: int32.
+    stream: a stream of any library, or None for the current one.
+    Returns `heuristic_results_array`. There are at most requested_algo_count items in
+        `heuristic_results_array`.
+    """
+    return _matmul_algo_get_heuristic_for_stream(
+        handle,
+        operation_desc,
+        a_desc,
+        b_desc,
+        c_desc,
+        d_desc,
+        preference,
+        requested_algo_count,
+        stream,
     )
 
 
@@ -206,6 +274,52 @@ def matmul_algo_check(
     Returns `result`.
     """
     return _matmul_algo_check(handle, operation_desc, a_desc, b_desc, c_desc, d_desc, algo)
+
+
+@_table("cublasLtMatmulAlgoCheckForStream")
+def _matmul_algo_check_for_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        operation_desc=call.Handle(cublaslt.MatmulDesc),
+        a_desc=call.Handle(cublaslt.MatrixLayout),
+        b_desc=call.Handle(cublaslt.MatrixLayout),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        d_desc=call.Handle(cublaslt.MatrixLayout),
+        algo=call.Record(cublaslt.MatmulAlgo),
+        result=call.OutputRecord(cublaslt.MatmulHeuristicResult),
+        stream=gpu.Stream(),
+    )
+
+
+def matmul_algo_check_for_stream(
+    handle: cublaslt.Handle,
+    operation_desc: cublaslt.MatmulDesc,
+    a_desc: cublaslt.MatrixLayout,
+    b_desc: cublaslt.MatrixLayout,
+    c_desc: cublaslt.MatrixLayout,
+    d_desc: cublaslt.MatrixLayout,
+    algo: cublaslt.MatmulAlgo | hints.Fields,
+    stream: gpu.StreamLike = None,
+) -> cublaslt.MatmulHeuristicResult:
+    """`cublasStatus_t cublasLtMatmulAlgoCheckForStream(cublasLtHandle_t lightHandle,
+    cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc,
+    cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+    cublasLtMatmulHeuristicResult_t *result, cudaStream_t stream)`
+
+    handle: Handle.
+    operation_desc: MatmulDesc.
+    a_desc: MatrixLayout.
+    b_desc: MatrixLayout.
+    c_desc: MatrixLayout.
+    d_desc: MatrixLayout.
+    algo: MatmulAlgo, or a tuple or dict of its fields.
+    stream: a stream of any library, or None for the current one.
+    Returns `result`.
+    """
+    return _matmul_algo_check_for_stream(
+        handle, operation_desc, a_desc, b_desc, c_desc, d_desc, algo, stream
+    )
 
 
 @_table("cublasLtMatmulAlgoCapGetAttribute")

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from . import _codec
 from . import _table
@@ -12,6 +13,7 @@ from . import _package as cublaslt
 
 __all__ = [
     "matrix_layout_create",
+    "grouped_matrix_layout_create",
     "matrix_layout_set_attribute",
     "matrix_layout_get_attribute",
     "matmul_desc_create",
@@ -57,6 +59,48 @@ def matrix_layout_create(
     return _matrix_layout_create(type, rows, cols, ld)
 
 
+@_table("cublasLtGroupedMatrixLayoutCreate")
+def _grouped_matrix_layout_create() -> call.Table:
+    return call.Table(
+        mat_layout=call.Output(
+            "ptr", call.Owned(cublaslt.MatrixLayout, cublaslt._release_cublasLtMatrixLayoutDestroy)
+        ),
+        type=call.Enum(cublaslt.DataType),
+        group_count=call.Number("i32"),
+        rows_array=gpu.Array(nbytes="4 * group_count"),
+        cols_array=gpu.Array(nbytes="4 * group_count"),
+        ld_array=gpu.Array(nbytes="4 * group_count"),
+    ).where(
+        call.Keep("mat_layout", "'rows_array'", "_rows_array"),
+        call.Keep("mat_layout", "'cols_array'", "_cols_array"),
+        call.Keep("mat_layout", "'ld_array'", "_ld_array"),
+    )
+
+
+def grouped_matrix_layout_create(
+    type: cublaslt.DataType | hints.PlainInt,
+    group_count: int,
+    rows_array: gpu.DeviceArray,
+    cols_array: gpu.DeviceArray,
+    ld_array: gpu.DeviceArray,
+) -> cublaslt.MatrixLayout:
+    """`cublasStatus_t cublasLtGroupedMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
+    cudaDataType type, int groupCount, const void *rows_array, const void *cols_array,
+    const void *ld_array)`
+
+    type: DataType.
+    group_count: int32.
+    rows_array: device array, at least `4 * group_count` bytes. It is kept alive by
+        mat_layout.
+    cols_array: device array, at least `4 * group_count` bytes. It is kept alive by
+        mat_layout.
+    ld_array: device array, at least `4 * group_count` bytes. It is kept alive by
+        mat_layout.
+    Returns `mat_layout`. The caller owns `mat_layout`, and may close it.
+    """
+    return _grouped_matrix_layout_create(type, group_count, rows_array, cols_array, ld_array)
+
+
 @_table("cublasLtMatrixLayoutSetAttribute")
 def _matrix_layout_set_attribute() -> call.Table:
     return call.Table(
@@ -64,7 +108,7 @@ def _matrix_layout_set_attribute() -> call.Table:
         attribute=call.Enum(cublaslt.MatrixLayoutAttribute),
         value=call.Attribute(_codec, cublaslt._MATRIX_LAYOUT_ATTRIBUTE_TYPES, "attribute"),
         size_in_bytes=call.Number("u64", value="_value.size"),
-    )
+    ).where(call.Keep("mat_layout", "attribute", "(value, _value)"))
 
 
 def matrix_layout_set_attribute(
@@ -77,7 +121,7 @@ def matrix_layout_set_attribute(
 
     mat_layout: MatrixLayout.
     attribute: MatrixLayoutAttribute.
-    value: a value of the type that attribute has.
+    value: a value of the type that attribute has. It is kept alive by mat_layout.
     """
     _matrix_layout_set_attribute(mat_layout, attribute, value)
 

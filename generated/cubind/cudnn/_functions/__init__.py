@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import cudnn as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -27,11 +28,12 @@ _library = _Library(
     "libcudnn.so.9",
     find=lambda file: _gpu.find_library(file, "cudnn"),
     install="install cubind with its cu13 or cu12 extra",
-    header_version=(9, 19, 0),
+    header_version=(9, 29, 0),
     read_version=lambda: _call.split_version(
         _package.get_version(), 10000 if _package.get_version() >= 90000 else 1000, 100, 1
     ),
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(
     _library,

@@ -16,3 +16,5 @@ from .attention import *
 from .ctc import *
 from .convolution import *
 from .fused_ops import *
+from .causal_convolution import *
+from .graph_networks import *

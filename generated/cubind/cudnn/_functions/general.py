@@ -26,9 +26,11 @@ __all__ = [
     "set_callback",
     "get_callback",
     "graph_version_check",
+    "get_execution_plan_workspace_size",
     "ops_version_check",
     "adv_version_check",
     "cnn_version_check",
+    "subquadratic_ops_version_check",
 ]
 
 
@@ -235,6 +237,33 @@ def graph_version_check() -> None:
     _graph_version_check()
 
 
+@_table("cudnnGetExecutionPlanWorkspaceSize")
+def _get_execution_plan_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        execution_plan=call.Handle(cudnn.BackendDescriptor),
+        variant_pack=call.Handle(cudnn.BackendDescriptor),
+        workspace_size_in_bytes=call.Output("u64"),
+    )
+
+
+def get_execution_plan_workspace_size(
+    handle: cudnn.Handle,
+    execution_plan: cudnn.BackendDescriptor,
+    variant_pack: cudnn.BackendDescriptor,
+) -> int:
+    """`cudnnStatus_t cudnnGetExecutionPlanWorkspaceSize(cudnnHandle_t handle,
+    cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
+    size_t *workspaceSizeInBytes)`
+
+    handle: Handle.
+    execution_plan: BackendDescriptor.
+    variant_pack: BackendDescriptor.
+    Returns `workspace_size_in_bytes`.
+    """
+    return _get_execution_plan_workspace_size(handle, execution_plan, variant_pack)
+
+
 @_table("cudnnOpsVersionCheck")
 def _ops_version_check() -> call.Table:
     return call.Table()
@@ -263,3 +292,13 @@ def _cnn_version_check() -> call.Table:
 def cnn_version_check() -> None:
     """`cudnnStatus_t cudnnCnnVersionCheck(void)`"""
     _cnn_version_check()
+
+
+@_table("cudnnSubquadraticOpsVersionCheck")
+def _subquadratic_ops_version_check() -> call.Table:
+    return call.Table()
+
+
+def subquadratic_ops_version_check() -> None:
+    """`cudnnStatus_t cudnnSubquadraticOpsVersionCheck(void)`"""
+    _subquadratic_ops_version_check()

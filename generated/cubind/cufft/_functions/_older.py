@@ -2,8 +2,12 @@
 """How older versions of cufft differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libcufft.so.11",)
-VERSIONS = [(11, 0), (11, 2), (11, 3), (11, 4)]
-FORMS = {
+VERSIONS = [(11, 0), (11, 2), (11, 3), (11, 4), (12, 0), (12, 1), (12, 2), (12, 3), (12, 4)]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "enum cudaDataType_t": {34: (12, 5)},
+    "enum cufftProperty_t": {3: (12, 4), 4: (12, 4)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
     "cufftGetPlanPropertyInt64": [
         {"versions": ((11, 0),), "refused": "its headers do not declare it"}
     ],

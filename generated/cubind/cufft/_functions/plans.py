@@ -869,7 +869,8 @@ def set_plan_property_int64(
     long long inputValueInt)`
 
     plan: Plan.
-    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS, BLUESTEIN_ONLY,
+        DISABLE_FMA.
     value: int64.
     """
     _set_plan_property_int64(plan, property_, value)
@@ -887,7 +888,8 @@ def get_plan_property_int64(plan: cufft.Plan, property_: cufft.Property | hints.
     long long *returnPtrValue)`
 
     plan: Plan.
-    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS, BLUESTEIN_ONLY,
+        DISABLE_FMA.
     Returns `value`.
     """
     return _get_plan_property_int64(plan, property_)
@@ -904,7 +906,8 @@ def reset_plan_property(plan: cufft.Plan, property_: cufft.Property | hints.Plai
     """`cufftResult cufftResetPlanProperty(cufftHandle plan, cufftProperty property)`
 
     plan: Plan.
-    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS, BLUESTEIN_ONLY,
+        DISABLE_FMA.
     """
     _reset_plan_property(plan, property_)
 

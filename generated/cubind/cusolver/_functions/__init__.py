@@ -28,7 +28,7 @@ _library = _Library(
     "libcusolver.so.12",
     find=lambda file: _gpu.find_library(file, "cusolver"),
     install="install cubind with its cu13-all or cu12-all extra",
-    header_version=(12, 0, 4),
+    header_version=(12, 4, 2),
     read_version=lambda: (
         _package.get_property(_package.LibraryPropertyType.MAJOR_VERSION),
         _package.get_property(_package.LibraryPropertyType.MINOR_VERSION),

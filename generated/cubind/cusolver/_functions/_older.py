@@ -2,14 +2,51 @@
 """How older versions of cusolver differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libcusolver.so.11",)
-VERSIONS = [(11, 4), (11, 5), (11, 6), (11, 7)]
-FORMS = {
+VERSIONS = [(11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2), (12, 3)]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "cusolverDnFunction_t": {3: (12, 2), 4: (12, 3), 5: (12, 4), 6: (12, 4)},
+    "enum cudaDataType_t": {34: (12, 4)},
+    "enum cudaEmulationMantissaControl_t": {0: (12, 1), 1: (12, 1)},
+    "enum cudaEmulationSpecialValuesSupport_t": {
+        65535: (12, 1),
+        0: (12, 1),
+        1: (12, 1),
+        2: (12, 1),
+    },
+    "cusolverEigComp_t": {10: (12, 2), 11: (12, 2), 12: (12, 2)},
+    "cusolverMathMode_t": {4: (12, 1), 6: (12, 1)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
     "cusolverDnGetDeterministicMode": [
         {"versions": ((11, 4),), "refused": "its headers do not declare it"}
+    ],
+    "cusolverDnGetEmulationSpecialValuesSupport": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cusolverDnGetEmulationStrategy": [
         {
             "versions": ((11, 4), (11, 5), (11, 6), (11, 7)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnGetFixedPointEmulationMantissaBitOffset": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnGetFixedPointEmulationMantissaControl": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnGetFixedPointEmulationMaxMantissaBitCount": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
             "refused": "its headers do not declare it",
         }
     ],
@@ -22,9 +59,33 @@ FORMS = {
     "cusolverDnSetDeterministicMode": [
         {"versions": ((11, 4),), "refused": "its headers do not declare it"}
     ],
+    "cusolverDnSetEmulationSpecialValuesSupport": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cusolverDnSetEmulationStrategy": [
         {
             "versions": ((11, 4), (11, 5), (11, 6), (11, 7)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnSetFixedPointEmulationMantissaBitOffset": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnSetFixedPointEmulationMantissaControl": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnSetFixedPointEmulationMaxMantissaBitCount": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
             "refused": "its headers do not declare it",
         }
     ],
@@ -40,16 +101,112 @@ FORMS = {
     "cusolverDnXgeev_bufferSize": [
         {"versions": ((11, 4), (11, 5), (11, 6)), "refused": "its headers do not declare it"}
     ],
+    "cusolverDnXhetrf": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXhetrf_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXhetrs": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXhetrs_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cusolverDnXlarft": [
         {"versions": ((11, 4), (11, 5)), "refused": "its headers do not declare it"}
     ],
     "cusolverDnXlarft_bufferSize": [
         {"versions": ((11, 4), (11, 5)), "refused": "its headers do not declare it"}
     ],
+    "cusolverDnXpolar": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXpolar_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXstedc": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXstedc_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1)),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cusolverDnXsyevBatched": [
         {"versions": ((11, 4), (11, 5), (11, 6)), "refused": "its headers do not declare it"}
     ],
     "cusolverDnXsyevBatched_bufferSize": [
         {"versions": ((11, 4), (11, 5), (11, 6)), "refused": "its headers do not declare it"}
+    ],
+    "cusolverDnXsygvStridedBatched": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2), (12, 3)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsygvStridedBatched_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2), (12, 3)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsygvd": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsygvd_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsygvdx": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsygvdx_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsytrf": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cusolverDnXsytrf_bufferSize": [
+        {
+            "versions": ((11, 4), (11, 5), (11, 6), (11, 7), (12, 0), (12, 1), (12, 2)),
+            "refused": "its headers do not declare it",
+        }
     ],
 }

@@ -43,6 +43,12 @@ __all__ = [
     "dsygvd",
     "chegvd",
     "zhegvd",
+    "xsygvd_buffer_size",
+    "xsygvd",
+    "xsygv_strided_batched_buffer_size",
+    "xsygv_strided_batched",
+    "xsygvdx_buffer_size",
+    "xsygvdx",
     "xsyevj_set_tolerance",
     "xsyevj_set_max_sweeps",
     "xsyevj_set_sort_eig",
@@ -74,6 +80,8 @@ __all__ = [
     "zhegvj",
     "xsyevd_buffer_size",
     "xsyevd",
+    "xstedc_buffer_size",
+    "xstedc",
     "xsyev_batched_buffer_size",
     "xsyev_batched",
     "xsyevdx_buffer_size",
@@ -2014,6 +2022,696 @@ def zhegvd(
     _zhegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
 
+@_table("cusolverDnXsygvd_bufferSize")
+def _xsygvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", optional=True),
+        ldb=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xsygvd_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray | None,
+    ldb: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXsygvd_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *d_A, int64_t lda,
+    cudaDataType dataTypeB, const void *d_B, int64_t ldb, cudaDataType dataTypeW,
+    const void *d_W, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_b: DataType.
+    b: device array of the type that data_type_b gives.
+    ldb: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    compute_type: DataType.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xsygvd_buffer_size(
+        handle,
+        params,
+        itype,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_b,
+        b,
+        ldb,
+        data_type_w,
+        w,
+        compute_type,
+    )
+
+
+@_table("cusolverDnXsygvd")
+def _xsygvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsygvd_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, data_type_b, b, ldb, data_type_w, w, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsygvd_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, data_type_b, b, ldb, data_type_w, w, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xsygvd(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray,
+    ldb: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXsygvd(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cusolverEigType_t itype, cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
+    cudaDataType dataTypeA, void *d_A, int64_t lda, cudaDataType dataTypeB, void *d_B,
+    int64_t ldb, cudaDataType dataTypeW, void *d_W, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *d_info)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x n, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsygvd_buffer_size(handle, params, itype, jobz, uplo, n,
+        data_type_a, a, lda, data_type_b, b, ldb, data_type_w, w, compute_type)[0]` bytes.
+        Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsygvd_buffer_size(handle, params, itype, jobz, uplo, n, data_type_a, a,
+        lda, data_type_b, b, ldb, data_type_w, w, compute_type)[-1]` bytes. Without it, the
+        call allocates what it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xsygvd(
+        handle,
+        params,
+        itype,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_b,
+        b,
+        ldb,
+        data_type_w,
+        w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXsygvStridedBatched_bufferSize")
+def _xsygv_strided_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", optional=True),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        stride_w=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        batch_size=call.Number("i64"),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xsygv_strided_batched_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    stride_a: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray | None,
+    ldb: int,
+    stride_b: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray | None,
+    stride_w: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    batch_size: int,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXsygvStridedBatched_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *A, int64_t lda,
+    int64_t strideA, cudaDataType dataTypeB, const void *B, int64_t ldb, int64_t strideB,
+    cudaDataType dataTypeW, const void *W, int64_t strideW, cudaDataType computeType,
+    int64_t batchSize, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    stride_a: int64.
+    data_type_b: DataType.
+    b: device array of the type that data_type_b gives.
+    ldb: int64.
+    stride_b: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    stride_w: int64.
+    compute_type: DataType.
+    batch_size: int64.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xsygv_strided_batched_buffer_size(
+        handle,
+        params,
+        itype,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        stride_a,
+        data_type_b,
+        b,
+        ldb,
+        stride_b,
+        data_type_w,
+        w,
+        stride_w,
+        compute_type,
+        batch_size,
+    )
+
+
+@_table("cusolverDnXsygvStridedBatched")
+def _xsygv_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array(
+            "library._DTYPE.get(data_type_a)",
+            "batched(strided(n, n, lda), batch_size, stride_a)",
+            written=True,
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array(
+            "library._DTYPE.get(data_type_b)",
+            "batched(strided(n, n, ldb), batch_size, stride_b)",
+            written=True,
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array(
+            "library._DTYPE.get(data_type_w)", "batched(n, batch_size, stride_w)", written=True
+        ),
+        stride_w=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        batch_size=call.Number("i64"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsygv_strided_batched_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, stride_a, data_type_b, b, ldb, stride_b, data_type_w, w, stride_w, compute_type, batch_size)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsygv_strided_batched_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, stride_a, data_type_b, b, ldb, stride_b, data_type_w, w, stride_w, compute_type, batch_size)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xsygv_strided_batched(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    stride_a: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray,
+    ldb: int,
+    stride_b: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray,
+    stride_w: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    batch_size: int,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXsygvStridedBatched(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t strideA, cudaDataType dataTypeB, void *B, int64_t ldb, int64_t strideB,
+    cudaDataType dataTypeW, void *W, int64_t strideW, cudaDataType computeType,
+    int64_t batchSize, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
+    void *bufferOnHost, size_t workspaceInBytesOnHost, int *info)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda; batch_size of those, stride_a elements apart. Written.
+    lda: int64.
+    stride_a: int64.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x n, column-major with leading
+        dimension ldb; batch_size of those, stride_b elements apart. Written.
+    ldb: int64.
+    stride_b: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least `batched(n, batch_size,
+        stride_w)` elements. Written.
+    stride_w: int64.
+    compute_type: DataType.
+    batch_size: int64.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsygv_strided_batched_buffer_size(handle, params, itype, jobz,
+        uplo, n, data_type_a, a, lda, stride_a, data_type_b, b, ldb, stride_b, data_type_w,
+        w, stride_w, compute_type, batch_size)[0]` bytes. Written. Without it, the call
+        allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsygv_strided_batched_buffer_size(handle, params, itype, jobz, uplo, n,
+        data_type_a, a, lda, stride_a, data_type_b, b, ldb, stride_b, data_type_w, w,
+        stride_w, compute_type, batch_size)[-1]` bytes. Without it, the call allocates what
+        it needs.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    """
+    _xsygv_strided_batched(
+        handle,
+        params,
+        itype,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        stride_a,
+        data_type_b,
+        b,
+        ldb,
+        stride_b,
+        data_type_w,
+        w,
+        stride_w,
+        compute_type,
+        batch_size,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXsygvdx_bufferSize")
+def _xsygvdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", optional=True),
+        ldb=call.Number("i64"),
+        vl=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        vu=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        il=call.Number("i64"),
+        iu=call.Number("i64"),
+        meig=call.Output("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xsygvdx_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray | None,
+    ldb: int,
+    vl: complex,
+    vu: complex,
+    il: int,
+    iu: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int, int]:
+    """`cusolverStatus_t cusolverDnXsygvdx_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, const void *d_A, int64_t lda,
+    cudaDataType dataTypeB, const void *d_B, int64_t ldb, void *vl, void *vu, int64_t il,
+    int64_t iu, int64_t *meig, cudaDataType dataTypeW, const void *d_W,
+    cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_b: DataType.
+    b: device array of the type that data_type_b gives.
+    ldb: int64.
+    vl: a number of the type that data_type_w gives.
+    vu: a number of the type that data_type_w gives.
+    il: int64.
+    iu: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    compute_type: DataType.
+    Returns `meig`, `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xsygvdx_buffer_size(
+        handle,
+        params,
+        itype,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_b,
+        b,
+        ldb,
+        vl,
+        vu,
+        il,
+        iu,
+        data_type_w,
+        w,
+        compute_type,
+    )
+
+
+@_table("cusolverDnXsygvdx")
+def _xsygvdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i64"),
+        vl=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        vu=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        il=call.Number("i64"),
+        iu=call.Number("i64"),
+        meig=call.Output("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsygvdx_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, data_type_b, b, ldb, vl, vu, il, iu, data_type_w, w, compute_type)[1]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsygvdx_buffer_size, handle, params, itype, jobz, uplo, n, data_type_a, a, lda, data_type_b, b, ldb, vl, vu, il, iu, data_type_w, w, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xsygvdx(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    itype: cusolver.EigType | hints.PlainInt,
+    jobz: cusolver.EigMode | hints.PlainInt,
+    range: cusolver.EigRange | hints.PlainInt,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray,
+    ldb: int,
+    vl: complex,
+    vu: complex,
+    il: int,
+    iu: int,
+    data_type_w: cusolver.DataType | hints.PlainInt,
+    w: gpu.DeviceArray,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> int:
+    """`cusolverStatus_t cusolverDnXsygvdx(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigType_t itype, cusolverEigMode_t jobz,
+    cusolverEigRange_t range, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    void *d_A, int64_t lda, cudaDataType dataTypeB, void *d_B, int64_t ldb, void *vl,
+    void *vu, int64_t il, int64_t iu, int64_t *meig, cudaDataType dataTypeW, void *d_W,
+    cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
+    void *bufferOnHost, size_t workspaceInBytesOnHost, int *d_info)`
+
+    handle: Handle.
+    params: Params.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x n, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    vl: a number of the type that data_type_w gives.
+    vu: a number of the type that data_type_w gives.
+    il: int64.
+    iu: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsygvdx_buffer_size(handle, params, itype, jobz, uplo, n,
+        data_type_a, a, lda, data_type_b, b, ldb, vl, vu, il, iu, data_type_w, w,
+        compute_type)[1]` bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsygvdx_buffer_size(handle, params, itype, jobz, uplo, n, data_type_a, a,
+        lda, data_type_b, b, ldb, vl, vu, il, iu, data_type_w, w, compute_type)[-1]` bytes.
+        Without it, the call allocates what it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    Returns `meig`.
+    """
+    return _xsygvdx(
+        handle,
+        params,
+        itype,
+        jobz,
+        range,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_b,
+        b,
+        ldb,
+        vl,
+        vu,
+        il,
+        iu,
+        data_type_w,
+        w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
 @_table("cusolverDnXsyevjSetTolerance")
 def _xsyevj_set_tolerance() -> call.Table:
     return call.Table(
@@ -3556,6 +4254,169 @@ def xsyevd(
         lda,
         data_type_w,
         w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXstedc_bufferSize")
+def _xstedc_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        compz=call.Enum(cusolver.EigComp),
+        n=call.Number("i64"),
+        data_type_de=call.Enum(cusolver.DataType),
+        d=gpu.Array("library._DTYPE.get(data_type_de)", optional=True),
+        e=gpu.Array("library._DTYPE.get(data_type_de)", optional=True),
+        data_type_z=call.Enum(cusolver.DataType),
+        z=gpu.Array("library._DTYPE.get(data_type_z)", optional=True),
+        ldz=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xstedc_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    compz: cusolver.EigComp | hints.PlainInt,
+    n: int,
+    data_type_de: cusolver.DataType | hints.PlainInt,
+    d: gpu.DeviceArray | None,
+    e: gpu.DeviceArray | None,
+    data_type_z: cusolver.DataType | hints.PlainInt,
+    z: gpu.DeviceArray | None,
+    ldz: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXstedc_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cusolverEigComp_t compz, int64_t n, cudaDataType dataTypeDE,
+    const void *D, const void *E, cudaDataType dataTypeZ, const void *Z, int64_t ldz,
+    cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    compz: EigComp, one of N, I, V.
+    n: int64.
+    data_type_de: DataType.
+    d: device array of the type that data_type_de gives.
+    e: device array of the type that data_type_de gives.
+    data_type_z: DataType.
+    z: device array of the type that data_type_z gives.
+    ldz: int64.
+    compute_type: DataType.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xstedc_buffer_size(
+        handle, params, compz, n, data_type_de, d, e, data_type_z, z, ldz, compute_type
+    )
+
+
+@_table("cusolverDnXstedc")
+def _xstedc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        compz=call.Enum(cusolver.EigComp),
+        n=call.Number("i64"),
+        data_type_de=call.Enum(cusolver.DataType),
+        d=gpu.Array("library._DTYPE.get(data_type_de)", "n", written=True),
+        e=gpu.Array(
+            "library._DTYPE.get(data_type_de)", "n - 1", written=True, optional=call.IF_EMPTY
+        ),
+        data_type_z=call.Enum(cusolver.DataType),
+        z=gpu.Array(
+            "library._DTYPE.get(data_type_z)",
+            "strided(n, 0 if compz == library.EigComp.N else n, ldz)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldz=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xstedc_buffer_size, handle, params, compz, n, data_type_de, d, e, data_type_z, z, ldz, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xstedc_buffer_size, handle, params, compz, n, data_type_de, d, e, data_type_z, z, ldz, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("d", "e", "z", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "d", "e", "z", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xstedc(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    compz: cusolver.EigComp | hints.PlainInt,
+    n: int,
+    data_type_de: cusolver.DataType | hints.PlainInt,
+    d: gpu.DeviceArray,
+    e: gpu.DeviceArray | None,
+    data_type_z: cusolver.DataType | hints.PlainInt,
+    z: gpu.DeviceArray | None,
+    ldz: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXstedc(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cusolverEigComp_t compz, int64_t n, cudaDataType dataTypeDE, void *D, void *E,
+    cudaDataType dataTypeZ, void *Z, int64_t ldz, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *info)`
+
+    handle: Handle.
+    params: Params.
+    compz: EigComp, one of N, I, V.
+    n: int64.
+    data_type_de: DataType.
+    d: device array of the type that data_type_de gives, at least n elements. Written.
+    e: device array of the type that data_type_de gives, at least `n - 1` elements. Written.
+        It may be None where the call does not use it.
+    data_type_z: DataType.
+    z: device matrix of the type that data_type_z gives, n x `0 if compz == EigComp.N else
+        n`, column-major with leading dimension ldz. Written. It may be None where the call
+        does not use it.
+    ldz: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xstedc_buffer_size(handle, params, compz, n, data_type_de, d, e,
+        data_type_z, z, ldz, compute_type)[0]` bytes. Written. Without it, the call
+        allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xstedc_buffer_size(handle, params, compz, n, data_type_de, d, e,
+        data_type_z, z, ldz, compute_type)[-1]` bytes. Without it, the call allocates what
+        it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xstedc(
+        handle,
+        params,
+        compz,
+        n,
+        data_type_de,
+        d,
+        e,
+        data_type_z,
+        z,
+        ldz,
         compute_type,
         buffer_on_device,
         buffer_on_host,

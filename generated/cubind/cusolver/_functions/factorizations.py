@@ -73,8 +73,14 @@ __all__ = [
     "dsytrf",
     "csytrf",
     "zsytrf",
+    "xsytrf_buffer_size",
+    "xsytrf",
+    "xhetrf_buffer_size",
+    "xhetrf",
     "xsytrs_buffer_size",
     "xsytrs",
+    "xhetrs_buffer_size",
+    "xhetrs",
     "ssytri_buffer_size",
     "dsytri_buffer_size",
     "csytri_buffer_size",
@@ -2719,6 +2725,278 @@ def zsytrf(
     _zsytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
 
+@_table("cusolverDnXsytrf_bufferSize")
+def _xsytrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xsytrf_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXsytrf_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    const void *A, int64_t lda, const int64_t *ipiv, cudaDataType computeType,
+    size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    ipiv: int64 device array.
+    compute_type: DataType.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xsytrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)
+
+
+@_table("cusolverDnXsytrf")
+def _xsytrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "n", written=True, optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsytrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsytrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xsytrf(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXsytrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t *ipiv, cudaDataType computeType, void *bufferOnDevice,
+    size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
+    int *info)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    ipiv: int64 device array, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsytrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        ipiv, compute_type)[0]` bytes. Written. Without it, the call allocates what it
+        needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsytrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, ipiv,
+        compute_type)[-1]` bytes. Without it, the call allocates what it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xsytrf(
+        handle,
+        params,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        ipiv,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXhetrf_bufferSize")
+def _xhetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xhetrf_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXhetrf_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
+    const void *A, int64_t lda, const int64_t *ipiv, cudaDataType computeType,
+    size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    ipiv: int64 device array.
+    compute_type: DataType.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xhetrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)
+
+
+@_table("cusolverDnXhetrf")
+def _xhetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "n", written=True, optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xhetrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xhetrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, ipiv, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xhetrf(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXhetrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
+    int64_t *ipiv, cudaDataType computeType, void *bufferOnDevice,
+    size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
+    int *info)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    ipiv: int64 device array, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xhetrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        ipiv, compute_type)[0]` bytes. Written. Without it, the call allocates what it
+        needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xhetrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, ipiv,
+        compute_type)[-1]` bytes. Without it, the call allocates what it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xhetrf(
+        handle,
+        params,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        ipiv,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
 @_table("cusolverDnXsytrs_bufferSize")
 def _xsytrs_buffer_size() -> call.Table:
     return call.Table(
@@ -2858,6 +3136,169 @@ def xsytrs(
     """
     _xsytrs(
         handle,
+        uplo,
+        n,
+        nrhs,
+        data_type_a,
+        a,
+        lda,
+        ipiv,
+        data_type_b,
+        b,
+        ldb,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXhetrs_bufferSize")
+def _xhetrs_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", optional=True),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", optional=True),
+        ldb=call.Number("i64"),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
+
+
+def xhetrs_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    nrhs: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray | None,
+    ldb: int,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXhetrs_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, int64_t nrhs,
+    cudaDataType dataTypeA, const void *A, int64_t lda, const int64_t *ipiv,
+    cudaDataType dataTypeB, void *B, int64_t ldb, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    ipiv: int64 device array.
+    data_type_b: DataType.
+    b: device array of the type that data_type_b gives.
+    ldb: int64.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xhetrs_buffer_size(
+        handle, params, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb
+    )
+
+
+@_table("cusolverDnXhetrs")
+def _xhetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)"),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "n", optional=True),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i64"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xhetrs_buffer_size, handle, params, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xhetrs_buffer_size, handle, params, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together(
+            "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info"),
+    )
+
+
+def xhetrs(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    n: int,
+    nrhs: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    ipiv: gpu.DeviceArray | None,
+    data_type_b: cusolver.DataType | hints.PlainInt,
+    b: gpu.DeviceArray,
+    ldb: int,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXhetrs(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A,
+    int64_t lda, const int64_t *ipiv, cudaDataType dataTypeB, void *B, int64_t ldb,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, int *info)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda.
+    lda: int64.
+    ipiv: int64 device array, at least n elements.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x nrhs, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xhetrs_buffer_size(handle, params, uplo, n, nrhs, data_type_a, a,
+        lda, ipiv, data_type_b, b, ldb)[0]` bytes. Written. Without it, the call allocates
+        what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xhetrs_buffer_size(handle, params, uplo, n, nrhs, data_type_a, a, lda,
+        ipiv, data_type_b, b, ldb)[-1]` bytes. Without it, the call allocates what it needs.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xhetrs(
+        handle,
+        params,
         uplo,
         n,
         nrhs,

@@ -23,6 +23,14 @@ __all__ = [
     "get_math_mode",
     "set_emulation_strategy",
     "get_emulation_strategy",
+    "set_fixed_point_emulation_mantissa_control",
+    "get_fixed_point_emulation_mantissa_control",
+    "set_fixed_point_emulation_max_mantissa_bit_count",
+    "get_fixed_point_emulation_max_mantissa_bit_count",
+    "set_fixed_point_emulation_mantissa_bit_offset",
+    "get_fixed_point_emulation_mantissa_bit_offset",
+    "set_emulation_special_values_support",
+    "get_emulation_special_values_support",
     "create_syevj_info",
     "create_gesvdj_info",
     "create_params",
@@ -166,7 +174,8 @@ def set_math_mode(handle: cusolver.Handle, mode: cusolver.MathMode | hints.Plain
     cusolverMathMode_t mode)`
 
     handle: Handle.
-    mode: MathMode, one of DEFAULT_MATH, FP32_EMULATED_BF16X9_MATH.
+    mode: MathMode, one of DEFAULT_MATH, FP32_EMULATED_BF16X9_MATH,
+        FP64_EMULATED_FIXEDPOINT_MATH, FP32_FP64_EMULATED_MATH.
     """
     _set_math_mode(handle, mode)
 
@@ -223,6 +232,154 @@ def get_emulation_strategy(handle: cusolver.Handle) -> cusolver.EmulationStrateg
     Returns `strategy`.
     """
     return _get_emulation_strategy(handle)
+
+
+@_table("cusolverDnSetFixedPointEmulationMantissaControl")
+def _set_fixed_point_emulation_mantissa_control() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True),
+        control=call.Enum(cusolver.EmulationMantissaControl),
+    ).where(gpu.InTurn("handle"))
+
+
+def set_fixed_point_emulation_mantissa_control(
+    handle: cusolver.Handle, control: cusolver.EmulationMantissaControl | hints.PlainInt
+) -> None:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMantissaControl(cusolverDnHandle_t handle,
+    cudaEmulationMantissaControl_t control)`
+
+    handle: Handle.
+    control: EmulationMantissaControl, one of DYNAMIC, FIXED.
+    """
+    _set_fixed_point_emulation_mantissa_control(handle, control)
+
+
+@_table("cusolverDnGetFixedPointEmulationMantissaControl")
+def _get_fixed_point_emulation_mantissa_control() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        control=call.Output("u32", cusolver.EmulationMantissaControl),
+    )
+
+
+def get_fixed_point_emulation_mantissa_control(
+    handle: cusolver.Handle,
+) -> cusolver.EmulationMantissaControl:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMantissaControl(cusolverDnHandle_t handle,
+    cudaEmulationMantissaControl_t *control)`
+
+    handle: Handle.
+    Returns `control`.
+    """
+    return _get_fixed_point_emulation_mantissa_control(handle)
+
+
+@_table("cusolverDnSetFixedPointEmulationMaxMantissaBitCount")
+def _set_fixed_point_emulation_max_mantissa_bit_count() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True), mantissa_bit_count=call.Number("i32")
+    ).where(gpu.InTurn("handle"))
+
+
+def set_fixed_point_emulation_max_mantissa_bit_count(
+    handle: cusolver.Handle, mantissa_bit_count: int
+) -> None:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMaxMantissaBitCount(cusolverDnHandle_t handle,
+    int mantissaBitCount)`
+
+    handle: Handle.
+    mantissa_bit_count: int32.
+    """
+    _set_fixed_point_emulation_max_mantissa_bit_count(handle, mantissa_bit_count)
+
+
+@_table("cusolverDnGetFixedPointEmulationMaxMantissaBitCount")
+def _get_fixed_point_emulation_max_mantissa_bit_count() -> call.Table:
+    return call.Table(handle=call.Handle(cusolver.Handle), mantissa_bit_count=call.Output("i32"))
+
+
+def get_fixed_point_emulation_max_mantissa_bit_count(handle: cusolver.Handle) -> int:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMaxMantissaBitCount(cusolverDnHandle_t handle,
+    int *mantissaBitCount)`
+
+    handle: Handle.
+    Returns `mantissa_bit_count`.
+    """
+    return _get_fixed_point_emulation_max_mantissa_bit_count(handle)
+
+
+@_table("cusolverDnSetFixedPointEmulationMantissaBitOffset")
+def _set_fixed_point_emulation_mantissa_bit_offset() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True), mantissa_bit_offset=call.Number("i32")
+    ).where(gpu.InTurn("handle"))
+
+
+def set_fixed_point_emulation_mantissa_bit_offset(
+    handle: cusolver.Handle, mantissa_bit_offset: int
+) -> None:
+    """`cusolverStatus_t cusolverDnSetFixedPointEmulationMantissaBitOffset(cusolverDnHandle_t handle,
+    int mantissaBitOffset)`
+
+    handle: Handle.
+    mantissa_bit_offset: int32.
+    """
+    _set_fixed_point_emulation_mantissa_bit_offset(handle, mantissa_bit_offset)
+
+
+@_table("cusolverDnGetFixedPointEmulationMantissaBitOffset")
+def _get_fixed_point_emulation_mantissa_bit_offset() -> call.Table:
+    return call.Table(handle=call.Handle(cusolver.Handle), mantissa_bit_offset=call.Output("i32"))
+
+
+def get_fixed_point_emulation_mantissa_bit_offset(handle: cusolver.Handle) -> int:
+    """`cusolverStatus_t cusolverDnGetFixedPointEmulationMantissaBitOffset(cusolverDnHandle_t handle,
+    int *mantissaBitOffset)`
+
+    handle: Handle.
+    Returns `mantissa_bit_offset`.
+    """
+    return _get_fixed_point_emulation_mantissa_bit_offset(handle)
+
+
+@_table("cusolverDnSetEmulationSpecialValuesSupport")
+def _set_emulation_special_values_support() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True),
+        mask=call.Enum(cusolver.EmulationSpecialValuesSupport),
+    ).where(gpu.InTurn("handle"))
+
+
+def set_emulation_special_values_support(
+    handle: cusolver.Handle, mask: cusolver.EmulationSpecialValuesSupport | hints.PlainInt
+) -> None:
+    """`cusolverStatus_t cusolverDnSetEmulationSpecialValuesSupport(cusolverDnHandle_t handle,
+    cudaEmulationSpecialValuesSupport_t mask)`
+
+    handle: Handle.
+    mask: EmulationSpecialValuesSupport, one of DEFAULT, NONE, INFINITY, NAN.
+    """
+    _set_emulation_special_values_support(handle, mask)
+
+
+@_table("cusolverDnGetEmulationSpecialValuesSupport")
+def _get_emulation_special_values_support() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        mask=call.Output("u32", cusolver.EmulationSpecialValuesSupport),
+    )
+
+
+def get_emulation_special_values_support(
+    handle: cusolver.Handle,
+) -> cusolver.EmulationSpecialValuesSupport:
+    """`cusolverStatus_t cusolverDnGetEmulationSpecialValuesSupport(cusolverDnHandle_t handle,
+    cudaEmulationSpecialValuesSupport_t *mask)`
+
+    handle: Handle.
+    Returns `mask`.
+    """
+    return _get_emulation_special_values_support(handle)
 
 
 @_table("cusolverDnCreateSyevjInfo")
@@ -294,7 +451,7 @@ def set_adv_options(
     cusolverDnFunction_t function, cusolverAlgMode_t algo)`
 
     params: Params.
-    function: Function, one of GETRF, POTRF, SYEVBATCHED.
+    function: Function, one of GETRF, POTRF, SYEVBATCHED, GEQRF, SYEVD, GESVD, GEEV.
     algo: AlgMode, one of ALG_0, ALG_1, ALG_2.
     """
     _set_adv_options(params, function, algo)

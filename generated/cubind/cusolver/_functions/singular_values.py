@@ -55,6 +55,8 @@ __all__ = [
     "xgesvdp",
     "xgesvdr_buffer_size",
     "xgesvdr",
+    "xpolar_buffer_size",
+    "xpolar",
 ]
 
 
@@ -3283,5 +3285,203 @@ def xgesvdr(
         compute_type,
         buffer_on_device,
         buffer_on_host,
+        info,
+    )
+
+
+@_table("cusolverDnXpolar_bufferSize")
+def _xpolar_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_h=call.Enum(cusolver.DataType),
+        h=gpu.Array("library._DTYPE.get(data_type_h)", optional=True),
+        ldh=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
+
+
+def xpolar_buffer_size(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    m: int,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray | None,
+    lda: int,
+    data_type_h: cusolver.DataType | hints.PlainInt,
+    h: gpu.DeviceArray | None,
+    ldh: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+) -> tuple[int, int]:
+    """`cusolverStatus_t cusolverDnXpolar_bufferSize(cusolverDnHandle_t handle,
+    cusolverDnParams_t params, cublasFillMode_t uplo, int64_t M, int64_t N,
+    cudaDataType dataTypeA, const void *A, int64_t lda, cudaDataType dataTypeH,
+    const void *H, int64_t ldh, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
+    size_t *workspaceInBytesOnHost)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_h: DataType.
+    h: device array of the type that data_type_h gives.
+    ldh: int64.
+    compute_type: DataType.
+    Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
+    """
+    return _xpolar_buffer_size(
+        handle, params, uplo, m, n, data_type_a, a, lda, data_type_h, h, ldh, compute_type
+    )
+
+
+@_table("cusolverDnXpolar")
+def _xpolar() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_h=call.Enum(cusolver.DataType),
+        h=gpu.Array(
+            "library._DTYPE.get(data_type_h)", "strided(n, n, ldh)", written=True, optional=True
+        ),
+        ldh=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xpolar_buffer_size, handle, params, uplo, m, n, data_type_a, a, lda, data_type_h, h, ldh, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xpolar_buffer_size, handle, params, uplo, m, n, data_type_a, a, lda, data_type_h, h, ldh, compute_type)[-1]"
+            )
+        ),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        res_nrm=gpu.Array("float64", "1", written=True, optional=True),
+        a_nrm_f=gpu.Array("float64", "1", written=True, optional=True),
+        rcond=gpu.Array("float64", "1", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together(
+            "a",
+            "h",
+            "buffer_on_device",
+            "buffer_on_host",
+            "res_nrm",
+            "a_nrm_f",
+            "rcond",
+            "info",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle(
+            "handle",
+            "a",
+            "h",
+            "buffer_on_device",
+            "buffer_on_host",
+            "res_nrm",
+            "a_nrm_f",
+            "rcond",
+            "info",
+        ),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
+    )
+
+
+def xpolar(
+    handle: cusolver.Handle,
+    params: cusolver.Params | None,
+    uplo: cusolver.FillMode | hints.PlainInt,
+    m: int,
+    n: int,
+    data_type_a: cusolver.DataType | hints.PlainInt,
+    a: gpu.DeviceArray,
+    lda: int,
+    data_type_h: cusolver.DataType | hints.PlainInt,
+    h: gpu.DeviceArray | None,
+    ldh: int,
+    compute_type: cusolver.DataType | hints.PlainInt,
+    buffer_on_device: gpu.Workspace | None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    res_nrm: gpu.DeviceArray | None,
+    a_nrm_f: gpu.DeviceArray | None,
+    rcond: gpu.DeviceArray | None,
+    info: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusolverStatus_t cusolverDnXpolar(cusolverDnHandle_t handle, cusolverDnParams_t params,
+    cublasFillMode_t uplo, int64_t M, int64_t N, cudaDataType dataTypeA, void *A,
+    int64_t lda, cudaDataType dataTypeH, void *H, int64_t ldh, cudaDataType computeType,
+    void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
+    size_t workspaceInBytesOnHost, double *d_res_nrm, double *d_A_nrmF, double *d_rcond,
+    int *d_info)`
+
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_h: DataType.
+    h: device matrix of the type that data_type_h gives, n x n, column-major with leading
+        dimension ldh. Written.
+    ldh: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xpolar_buffer_size(handle, params, uplo, m, n, data_type_a, a,
+        lda, data_type_h, h, ldh, compute_type)[0]` bytes. Written. Without it, the call
+        allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xpolar_buffer_size(handle, params, uplo, m, n, data_type_a, a, lda,
+        data_type_h, h, ldh, compute_type)[-1]` bytes. Without it, the call allocates what
+        it needs.
+    res_nrm: float64 device array, at least 1 element. Written.
+    a_nrm_f: float64 device array, at least 1 element. Written.
+    rcond: float64 device array, at least 1 element. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    """
+    _xpolar(
+        handle,
+        params,
+        uplo,
+        m,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_h,
+        h,
+        ldh,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        res_nrm,
+        a_nrm_f,
+        rcond,
         info,
     )

@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import cusparse as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -27,13 +28,14 @@ _library = _Library(
     "libcusparse.so.12",
     find=lambda file: _gpu.find_library(file, "cusparse"),
     install="install cubind with its cu13-all or cu12-all extra",
-    header_version=(12, 6, 3),
+    header_version=(12, 9, 8),
     read_version=lambda: (
         _package.get_property(_package.LibraryPropertyType.MAJOR_VERSION),
         _package.get_property(_package.LibraryPropertyType.MINOR_VERSION),
         _package.get_property(_package.LibraryPropertyType.PATCH_LEVEL),
     ),
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(
     _library,

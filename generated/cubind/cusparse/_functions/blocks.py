@@ -540,6 +540,7 @@ def _sbsrmv() -> call.Table:
     )
 
 
+@deprecated("cusparseSbsrmv is deprecated")
 def sbsrmv(
     handle: cusparse.Handle,
     dir_a: cusparse.Direction | hints.PlainInt,
@@ -644,6 +645,7 @@ def _dbsrmv() -> call.Table:
     )
 
 
+@deprecated("cusparseDbsrmv is deprecated")
 def dbsrmv(
     handle: cusparse.Handle,
     dir_a: cusparse.Direction | hints.PlainInt,
@@ -749,6 +751,7 @@ def _cbsrmv() -> call.Table:
     )
 
 
+@deprecated("cusparseCbsrmv is deprecated")
 def cbsrmv(
     handle: cusparse.Handle,
     dir_a: cusparse.Direction | hints.PlainInt,
@@ -854,6 +857,7 @@ def _zbsrmv() -> call.Table:
     )
 
 
+@deprecated("cusparseZbsrmv is deprecated")
 def zbsrmv(
     handle: cusparse.Handle,
     dir_a: cusparse.Direction | hints.PlainInt,

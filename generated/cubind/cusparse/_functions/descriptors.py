@@ -899,7 +899,7 @@ def sp_mat_get_attribute(
     cusparseSpMatAttribute_t attribute, void *data, size_t dataSize)`
 
     sp_mat_descr: SpMatDescr.
-    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE.
+    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE, STORAGE, SYMMETRY_TYPE.
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _sp_mat_get_attribute(sp_mat_descr, attribute)
@@ -924,7 +924,7 @@ def sp_mat_set_attribute(
     cusparseSpMatAttribute_t attribute, void *data, size_t dataSize)`
 
     sp_mat_descr: SpMatDescr.
-    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE.
+    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE, STORAGE, SYMMETRY_TYPE.
     data: a value of the type that attribute has.
     """
     _sp_mat_set_attribute(sp_mat_descr, attribute, data)

@@ -50,6 +50,10 @@ __all__ = [
     "spgemm_reuse_nnz",
     "spgemm_reuse_copy",
     "spgemm_reuse_compute",
+    "spgeam_create_descr",
+    "spgeam_buffer_size",
+    "spgeam_nnz",
+    "spgeam",
     "sddmm_buffer_size",
     "sddmm_preprocess",
     "sddmm",
@@ -774,7 +778,7 @@ def spsv_buffer_size(
     vec_x: DnVecDescr.
     vec_y: DnVecDescr.
     compute_type: DataType.
-    alg: SpSVAlg, one of DEFAULT.
+    alg: SpSVAlg, one of DEFAULT, SPSV_ALG1, SPSV_ALG2.
     spsv_descr: SpSVDescr.
     Returns `buffer_size`.
     """
@@ -842,7 +846,7 @@ def spsv_analysis(
     vec_x: DnVecDescr.
     vec_y: DnVecDescr.
     compute_type: DataType.
-    alg: SpSVAlg, one of DEFAULT.
+    alg: SpSVAlg, one of DEFAULT, SPSV_ALG1, SPSV_ALG2.
     spsv_descr: SpSVDescr.
     buffer: device array, at least `spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
         vec_y, compute_type, alg, spsv_descr)` bytes. Written. Without it, the call
@@ -912,7 +916,7 @@ def spsv_solve(
     vec_x: DnVecDescr. It may be vec_y itself.
     vec_y: DnVecDescr. Its arrays are written.
     compute_type: DataType.
-    alg: SpSVAlg, one of DEFAULT.
+    alg: SpSVAlg, one of DEFAULT, SPSV_ALG1, SPSV_ALG2.
     spsv_descr: SpSVDescr.
     """
     _spsv_solve(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)
@@ -1818,6 +1822,7 @@ def _spgemm_reuse_work_estimation() -> call.Table:
     )
 
 
+@deprecated("cusparseSpGEMMreuse_workEstimation is deprecated")
 def spgemm_reuse_work_estimation(
     handle: cusparse.Handle,
     op_a: cusparse.Operation | hints.PlainInt,
@@ -1901,6 +1906,7 @@ def _spgemm_reuse_nnz() -> call.Table:
     )
 
 
+@deprecated("cusparseSpGEMMreuse_nnz is deprecated")
 def spgemm_reuse_nnz(
     handle: cusparse.Handle,
     op_a: cusparse.Operation | hints.PlainInt,
@@ -1985,6 +1991,7 @@ def _spgemm_reuse_copy() -> call.Table:
     )
 
 
+@deprecated("cusparseSpGEMMreuse_copy is deprecated")
 def spgemm_reuse_copy(
     handle: cusparse.Handle,
     op_a: cusparse.Operation | hints.PlainInt,
@@ -2049,6 +2056,7 @@ def _spgemm_reuse_compute() -> call.Table:
     )
 
 
+@deprecated("cusparseSpGEMMreuse_compute is deprecated")
 def spgemm_reuse_compute(
     handle: cusparse.Handle,
     op_a: cusparse.Operation | hints.PlainInt,
@@ -2085,6 +2093,269 @@ def spgemm_reuse_compute(
     """
     _spgemm_reuse_compute(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, spgemm_descr
+    )
+
+
+@_table("cusparseSpGEAM_createDescr")
+def _spgeam_create_descr() -> call.Table:
+    return call.Table(
+        descr=call.Output(
+            "ptr", call.Owned(cusparse.SpGEAMDescr, cusparse._release_cusparseSpGEAM_destroyDescr)
+        )
+    )
+
+
+def spgeam_create_descr() -> cusparse.SpGEAMDescr:
+    """`cusparseStatus_t cusparseSpGEAM_createDescr(cusparseSpGEAMDescr_t *descr)`
+
+    Returns `descr`. The caller owns `descr`, and may close it.
+    """
+    return _spgeam_create_descr()
+
+
+@_table("cusparseSpGEAM_bufferSize")
+def _spgeam_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEAMAlg),
+        spgeam_descr=call.Handle(cusparse.SpGEAMDescr),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        call.Together("alpha", "mat_a", "beta", "mat_b", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "beta", "mat_b", "mat_c"),
+    )
+
+
+def spgeam_buffer_size(
+    handle: cusparse.Handle,
+    op_a: cusparse.Operation | hints.PlainInt,
+    op_b: cusparse.Operation | hints.PlainInt,
+    alpha: complex | gpu.DeviceArray,
+    mat_a: cusparse.SpMatDescr,
+    beta: complex | gpu.DeviceArray,
+    mat_b: cusparse.SpMatDescr,
+    mat_c: cusparse.SpMatDescr,
+    compute_type: cusparse.DataType | hints.PlainInt,
+    alg: cusparse.SpGEAMAlg | hints.PlainInt,
+    spgeam_descr: cusparse.SpGEAMDescr,
+) -> int:
+    """`cusparseStatus_t cusparseSpGEAM_bufferSize(cusparseHandle_t handle,
+    cusparseOperation_t opA, cusparseOperation_t opB, const void *alpha,
+    cusparseSpMatDescr_t matA, const void *beta, cusparseSpMatDescr_t matB,
+    cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEAMAlg_t alg,
+    cusparseSpGEAMDescr_t spgeamDescr, size_t *bufferSize)`
+
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr. The call fills it in.
+    compute_type: DataType.
+    alg: SpGEAMAlg, one of DEFAULT, ALG1.
+    spgeam_descr: SpGEAMDescr.
+    Returns `buffer_size`.
+    """
+    return _spgeam_buffer_size(
+        handle, op_a, op_b, alpha, mat_a, beta, mat_b, mat_c, compute_type, alg, spgeam_descr
+    )
+
+
+@_table("cusparseSpGEAM_nnz")
+def _spgeam_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEAMAlg),
+        spgeam_descr=call.Handle(cusparse.SpGEAMDescr),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.spgeam_buffer_size(handle, op_a, op_b, alpha, mat_a, beta, mat_b, mat_c, compute_type, alg, spgeam_descr)",
+            ).staged("spgeam_descr", "True")
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        call.Together("alpha", "mat_a", "beta", "mat_b", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "beta", "mat_b", "mat_c", "buffer"),
+    )
+
+
+def spgeam_nnz(
+    handle: cusparse.Handle,
+    op_a: cusparse.Operation | hints.PlainInt,
+    op_b: cusparse.Operation | hints.PlainInt,
+    alpha: complex | gpu.DeviceArray,
+    mat_a: cusparse.SpMatDescr,
+    beta: complex | gpu.DeviceArray,
+    mat_b: cusparse.SpMatDescr,
+    mat_c: cusparse.SpMatDescr,
+    compute_type: cusparse.DataType | hints.PlainInt,
+    alg: cusparse.SpGEAMAlg | hints.PlainInt,
+    spgeam_descr: cusparse.SpGEAMDescr,
+    buffer: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusparseStatus_t cusparseSpGEAM_nnz(cusparseHandle_t handle, cusparseOperation_t opA,
+    cusparseOperation_t opB, const void *alpha, cusparseSpMatDescr_t matA, const void *beta,
+    cusparseSpMatDescr_t matB, cusparseSpMatDescr_t matC, cudaDataType computeType,
+    cusparseSpGEAMAlg_t alg, cusparseSpGEAMDescr_t spgeamDescr, void *externalBuffer)`
+
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr. The call fills it in.
+    compute_type: DataType.
+    alg: SpGEAMAlg, one of DEFAULT, ALG1.
+    spgeam_descr: SpGEAMDescr.
+    buffer: device array, at least `spgeam_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        beta, mat_b, mat_c, compute_type, alg, spgeam_descr)` bytes. Written. Without it,
+        the call allocates what it needs.
+    """
+    _spgeam_nnz(
+        handle,
+        op_a,
+        op_b,
+        alpha,
+        mat_a,
+        beta,
+        mat_b,
+        mat_c,
+        compute_type,
+        alg,
+        spgeam_descr,
+        buffer,
+    )
+
+
+@_table("cusparseSpGEAM")
+def _spgeam() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, written=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEAMAlg),
+        spgeam_descr=call.Handle(cusparse.SpGEAMDescr),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.spgeam_buffer_size(handle, op_a, op_b, alpha, mat_a, beta, mat_b, mat_c, compute_type, alg, spgeam_descr)",
+            ).staged("spgeam_descr", "False")
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "beta", "mat_b", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "beta", "mat_b", "mat_c", "buffer"),
+    )
+
+
+def spgeam(
+    handle: cusparse.Handle,
+    op_a: cusparse.Operation | hints.PlainInt,
+    op_b: cusparse.Operation | hints.PlainInt,
+    alpha: complex | gpu.DeviceArray,
+    mat_a: cusparse.SpMatDescr,
+    beta: complex | gpu.DeviceArray,
+    mat_b: cusparse.SpMatDescr,
+    mat_c: cusparse.SpMatDescr,
+    compute_type: cusparse.DataType | hints.PlainInt,
+    alg: cusparse.SpGEAMAlg | hints.PlainInt,
+    spgeam_descr: cusparse.SpGEAMDescr,
+    buffer: gpu.DeviceArray | None = None,
+) -> None:
+    """`cusparseStatus_t cusparseSpGEAM(cusparseHandle_t handle, cusparseOperation_t opA,
+    cusparseOperation_t opB, const void *alpha, cusparseSpMatDescr_t matA, const void *beta,
+    cusparseSpMatDescr_t matB, cusparseSpMatDescr_t matC, cudaDataType computeType,
+    cusparseSpGEAMAlg_t alg, cusparseSpGEAMDescr_t spgeamDescr, void *externalBuffer)`
+
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpGEAMAlg, one of DEFAULT, ALG1.
+    spgeam_descr: SpGEAMDescr.
+    buffer: device array, at least `spgeam_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        beta, mat_b, mat_c, compute_type, alg, spgeam_descr)` bytes. Written. Without it,
+        the call allocates what it needs.
+    """
+    _spgeam(
+        handle,
+        op_a,
+        op_b,
+        alpha,
+        mat_a,
+        beta,
+        mat_b,
+        mat_c,
+        compute_type,
+        alg,
+        spgeam_descr,
+        buffer,
     )
 
 
@@ -2320,12 +2591,12 @@ def _spmm_op_create_plan() -> call.Table:
         mat_c=call.Handle(cusparse.DnMatDescr),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMMOpAlg),
-        add_operation_nvvm_buffer=call.SizedHostArray(),
-        add_operation_buffer_size=call.Number("u64", value="_add_operation_nvvm_buffer.size"),
-        mul_operation_nvvm_buffer=call.SizedHostArray(),
-        mul_operation_buffer_size=call.Number("u64", value="_mul_operation_nvvm_buffer.size"),
-        epilogue_nvvm_buffer=call.SizedHostArray(),
-        epilogue_buffer_size=call.Number("u64", value="_epilogue_nvvm_buffer.size"),
+        add_operation_ltoir_buffer=call.SizedHostArray(),
+        add_operation_buffer_size=call.Number("u64", value="_add_operation_ltoir_buffer.size"),
+        mul_operation_ltoir_buffer=call.SizedHostArray(),
+        mul_operation_buffer_size=call.Number("u64", value="_mul_operation_ltoir_buffer.size"),
+        epilogue_ltoir_buffer=call.SizedHostArray(),
+        epilogue_buffer_size=call.Number("u64", value="_epilogue_ltoir_buffer.size"),
         workspace_size=call.Output("u64"),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
@@ -2335,9 +2606,9 @@ def _spmm_op_create_plan() -> call.Table:
             "mat_a",
             "mat_b",
             "mat_c",
-            "add_operation_nvvm_buffer",
-            "mul_operation_nvvm_buffer",
-            "epilogue_nvvm_buffer",
+            "add_operation_ltoir_buffer",
+            "mul_operation_ltoir_buffer",
+            "epilogue_ltoir_buffer",
             disjoint=True,
         ),
         gpu.OnDevice("handle"),
@@ -2346,9 +2617,9 @@ def _spmm_op_create_plan() -> call.Table:
             "mat_a",
             "mat_b",
             "mat_c",
-            "add_operation_nvvm_buffer",
-            "mul_operation_nvvm_buffer",
-            "epilogue_nvvm_buffer",
+            "add_operation_ltoir_buffer",
+            "mul_operation_ltoir_buffer",
+            "epilogue_ltoir_buffer",
         ),
         call.Keep("plan", "'handle'", "handle"),
         call.Share("plan", "'stream'", "handle"),
@@ -2362,6 +2633,7 @@ def _spmm_op_create_plan() -> call.Table:
     )
 
 
+@deprecated("cusparseSpMMOp_createPlan is deprecated")
 def spmm_op_create_plan(
     handle: cusparse.Handle,
     op_a: cusparse.Operation | hints.PlainInt,
@@ -2371,17 +2643,17 @@ def spmm_op_create_plan(
     mat_c: cusparse.DnMatDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpMMOpAlg | hints.PlainInt,
-    add_operation_nvvm_buffer: hints.HostBuffer | tuple[int, int] | None,
-    mul_operation_nvvm_buffer: hints.HostBuffer | tuple[int, int] | None,
-    epilogue_nvvm_buffer: hints.HostBuffer | tuple[int, int] | None,
+    add_operation_ltoir_buffer: hints.HostBuffer | tuple[int, int] | None,
+    mul_operation_ltoir_buffer: hints.HostBuffer | tuple[int, int] | None,
+    epilogue_ltoir_buffer: hints.HostBuffer | tuple[int, int] | None,
 ) -> tuple[cusparse.SpMMOpPlan, int]:
     """`cusparseStatus_t cusparseSpMMOp_createPlan(cusparseHandle_t handle,
     cusparseSpMMOpPlan_t *plan, cusparseOperation_t opA, cusparseOperation_t opB,
     cusparseConstSpMatDescr_t matA, cusparseConstDnMatDescr_t matB,
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpMMOpAlg_t alg,
-    const void *addOperationNvvmBuffer, size_t addOperationBufferSize,
-    const void *mulOperationNvvmBuffer, size_t mulOperationBufferSize,
-    const void *epilogueNvvmBuffer, size_t epilogueBufferSize, size_t *SpMMWorkspaceSize)`
+    const void *addOperationLtoirBuffer, size_t addOperationBufferSize,
+    const void *mulOperationLtoirBuffer, size_t mulOperationBufferSize,
+    const void *epilogueLtoirBuffer, size_t epilogueBufferSize, size_t *SpMMWorkspaceSize)`
 
     handle: Handle. It is kept alive by plan.
     op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
@@ -2391,9 +2663,9 @@ def spmm_op_create_plan(
     mat_c: DnMatDescr. It is kept alive by plan.
     compute_type: DataType.
     alg: SpMMOpAlg, one of DEFAULT.
-    add_operation_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
-    mul_operation_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
-    epilogue_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
+    add_operation_ltoir_buffer: host array, (address, nbytes) or None. C is told its size.
+    mul_operation_ltoir_buffer: host array, (address, nbytes) or None. C is told its size.
+    epilogue_ltoir_buffer: host array, (address, nbytes) or None. C is told its size.
     Returns `plan` and `workspace_size`. The caller owns `plan`, and may close it.
     """
     return _spmm_op_create_plan(
@@ -2405,9 +2677,9 @@ def spmm_op_create_plan(
         mat_c,
         compute_type,
         alg,
-        add_operation_nvvm_buffer,
-        mul_operation_nvvm_buffer,
-        epilogue_nvvm_buffer,
+        add_operation_ltoir_buffer,
+        mul_operation_ltoir_buffer,
+        epilogue_ltoir_buffer,
     )
 
 
@@ -2427,6 +2699,7 @@ def _spmm_op() -> call.Table:
     )
 
 
+@deprecated("cusparseSpMMOp is deprecated")
 def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray | None = None) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 

@@ -27,7 +27,7 @@ _library = _Library(
     _package.__name__,
     "libcuda.so.1",
     install="install an NVIDIA driver",
-    header_version=(13, 0),
+    header_version=(13, 5),
     read_version=lambda: _call.split_version(_package.driver_get_version(), 1000, 10),
     backward_compatible=True,
     keeps_errno=False,

@@ -2,8 +2,124 @@
 """How older versions of driver differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ()
-VERSIONS = [(12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)]
-FORMS = {
+VERSIONS = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+    (13, 4),
+]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "enum CUhostTaskSyncMode_enum": {0: (13, 2), 1: (13, 2)},
+    "enum CUstreamBatchMemOpType_enum": {8: (13, 1)},
+    "enum CUstreamAtomicReductionOpType_enum": {6: (13, 1), 5: (13, 1), 0: (13, 1)},
+    "enum CUstreamAtomicReductionDataType_enum": {14: (13, 1), 22: (13, 1)},
+    "enum CUarray_format_enum": {
+        81: (13, 1),
+        82: (13, 1),
+        83: (13, 1),
+        84: (13, 1),
+        85: (13, 1),
+        86: (13, 1),
+        87: (13, 1),
+        88: (13, 1),
+        89: (13, 1),
+        90: (13, 1),
+        91: (13, 1),
+        92: (13, 1),
+        93: (13, 1),
+        94: (13, 1),
+    },
+    "enum CUdevice_attribute_enum": {
+        148: (13, 1),
+        149: (13, 4),
+        150: (13, 4),
+        151: (13, 3),
+        152: (13, 3),
+        153: (13, 3),
+        154: (13, 3),
+        155: (13, 3),
+        156: (13, 3),
+        157: (13, 4),
+        158: (13, 4),
+        159: (13, 5),
+        160: (13, 5),
+        161: (13, 4),
+    },
+    "enum CUpointer_attribute_enum": {22: (13, 4)},
+    "enum CUfunction_attribute_enum": {16: (13, 3), 17: (13, 4)},
+    "enum CUjit_option_enum": {35: (13, 1)},
+    "enum CUjit_target_enum": {107: (13, 4), 65643: (13, 4), 131179: (13, 4)},
+    "enum CUlimit_enum": {10: (13, 4)},
+    "enum CUgraphNodeType_enum": {14: (13, 5), 16: (13, 3), 17: (13, 5), 18: (13, 5)},
+    "enum CUclusterSchedulingPolicy_enum": {3: (13, 4)},
+    "enum CUlaunchAttributePortableClusterMode_enum": {0: (13, 2), 1: (13, 2), 2: (13, 2)},
+    "enum CUsharedMemoryMode_enum": {0: (13, 2), 1: (13, 2), 2: (13, 2), 3: (13, 4), 4: (13, 4)},
+    "enum CUlaunchAttributeID_enum": {17: (13, 2), 18: (13, 2)},
+    "enum CUstreamCigDataType_enum": {1: (13, 2), 2: (13, 5)},
+    "enum cudaError_enum": {47: (13, 4), 227: (13, 4), 917: (13, 1), 918: (13, 3), 919: (13, 4)},
+    "enum CUtensorMapAllocClass_enum": {0: (13, 5), 1: (13, 5), 2: (13, 5)},
+    "enum CUmemLocationType_enum": {5: (13, 2), 6: (13, 4)},
+    "enum CUmemPool_attribute_enum": {
+        9: (13, 2),
+        10: (13, 2),
+        11: (13, 2),
+        12: (13, 2),
+        13: (13, 2),
+        14: (13, 2),
+        15: (13, 4),
+    },
+    "enum CUgraphChildGraphNodeOwnership_enum": {-1: (13, 2)},
+    "enum CUgraphDebugDot_flags_enum": {65536: (13, 5), 131072: (13, 5)},
+    "enum CUprocessState_enum": {4: (13, 4), 5: (13, 4)},
+    "enum CUcliqueType_enum": {0: (13, 4), 1: (13, 4), 2: (13, 4), 3: (13, 4)},
+    "enum CUlogicalEndpointIpcHandleType_enum": {0: (13, 3), 1: (13, 3)},
+    "enum CUlogicalEndpointType_enum": {0: (13, 3), 1: (13, 3), 2: (13, 3)},
+    "enum CUlogicalEndpointFlag_enum": {0: (13, 3), 1: (13, 3)},
+    "enum CUfabricCpyOperandType_enum": {1: (13, 5), 2: (13, 5), 2147483647: (13, 5)},
+    "enum CUgraphRecaptureStatus_enum": {0: (13, 3), 1: (13, 3), 2: (13, 3)},
+    "enum CUCoredumpGenerationFlags": {
+        64: (13, 1),
+        128: (13, 3),
+        256: (13, 5),
+        1073741824: (13, 3),
+        -2147483648: (13, 3),
+    },
+    "CUgreenCtxCreate_flags": {0: (13, 3)},
+    "CUdevSmResourceGroup_flags": {0: (13, 1), 1: (13, 1), 2: (13, 4), 4: (13, 5)},
+    "CUdevResourceType": {1000: (13, 1), 10000: (13, 1)},
+    "CUdevWorkqueueConfigScope": {0: (13, 1), 1: (13, 1)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
+    "cuCheckpointOperationComplete": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuCheckpointProcessCheckpoint": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
@@ -32,15 +148,47 @@ FORMS = {
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
             "refused": "its headers do not declare it",
-        },
-        {
-            "versions": ((12, 8), (12, 9)),
-            "refused": "struct CUcheckpointRestoreArgs_st lacks the field gpuPairs there",
-        },
+        }
     ],
     "cuCheckpointProcessUnlock": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuCoredumpDeregisterCompleteCallback": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuCoredumpDeregisterStartCallback": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
             "refused": "its headers do not declare it",
         }
     ],
@@ -49,6 +197,42 @@ FORMS = {
     ],
     "cuCoredumpGetAttributeGlobal": [
         {"versions": ((12, 0),), "refused": "its headers do not declare it"}
+    ],
+    "cuCoredumpRegisterCompleteCallback": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuCoredumpRegisterStartCallback": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuCoredumpSetAttribute": [
         {"versions": ((12, 0),), "refused": "its headers do not declare it"}
@@ -73,11 +257,7 @@ FORMS = {
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
-        },
-        {
-            "versions": ((12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
-            "refused": "struct CUdevSmResource_st has 4 bytes there, and 12 here",
-        },
+        }
     ],
     "cuCtxGetDevice_v2": [
         {
@@ -128,31 +308,96 @@ FORMS = {
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
-        },
+        }
+    ],
+    "cuDevSmResourceSplit": [
         {
-            "versions": ((12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
-            "refused": "struct CUdevSmResource_st has 4 bytes there, and 12 here",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuDevSmResourceSplitByCount": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
-        },
+        }
+    ],
+    "cuDeviceGetCliqueCount": [
         {
-            "versions": ((12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
-            "refused": "struct CUdevSmResource_st has 4 bytes there, and 12 here",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuDeviceGetCliqueInfo": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuDeviceGetDevResource": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
-        },
+        }
+    ],
+    "cuDeviceGetFabricClusterUuid": [
         {
-            "versions": ((12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
-            "refused": "struct CUdevSmResource_st has 4 bytes there, and 12 here",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuDeviceGetHostAtomicCapabilities": [
         {
@@ -204,8 +449,47 @@ FORMS = {
             "symbol": "cuEventElapsedTime",
         }
     ],
+    "cuFabricCpyBatchAsync": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+                (13, 4),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuFuncGetName": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
+    ],
+    "cuFuncGetParamCount": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuFuncGetParamInfo": [
         {
@@ -232,16 +516,6 @@ FORMS = {
             "lacking": {3: "edgeData"},
         }
     ],
-    "cuGraphAddMemAllocNode": [
-        {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct CUmemPoolProps_st lacks the field maxSize there",
-        },
-        {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct CUmemPoolProps_st lacks the field usage there",
-        },
-    ],
     "cuGraphAddNode_v2": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
         {
@@ -253,8 +527,40 @@ FORMS = {
             "refused": "struct CUDA_CHILD_GRAPH_NODE_PARAMS_st has 8 bytes there, and 16 here",
         },
     ],
+    "cuGraphAddNode_v3": [
+        {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
+        {
+            "versions": ((12, 2),),
+            "refused": "it has cuGraphAddNode instead, and its parameters there are (phGraphNode, hGraph, dependencies, numDependencies, nodeParams)",
+        },
+        {
+            "versions": ((12, 3), (12, 4), (12, 5), (12, 6), (12, 8)),
+            "refused": "it has cuGraphAddNode_v2 instead, and struct CUDA_CHILD_GRAPH_NODE_PARAMS_st has 8 bytes there, and 16 here",
+        },
+        {
+            "versions": ((12, 9), (13, 0), (13, 1), (13, 2), (13, 3)),
+            "refused": "it has cuGraphAddNode_v2 instead",
+        },
+    ],
     "cuGraphConditionalHandleCreate": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
+    ],
+    "cuGraphExecGetId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuGraphExecNodeSetParams": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
@@ -269,15 +575,39 @@ FORMS = {
             "refused": "it has cuGraphGetEdges instead, and its parameters there are (hGraph, from, to, numEdges)",
         }
     ],
-    "cuGraphMemAllocNodeGetParams": [
+    "cuGraphGetId": [
         {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct CUmemPoolProps_st lacks the field maxSize there",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuGraphNodeGetContainingGraph": [
         {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct CUmemPoolProps_st lacks the field usage there",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuGraphNodeGetDependencies_v2": [
         {
@@ -291,11 +621,74 @@ FORMS = {
             "refused": "it has cuGraphNodeGetDependentNodes instead, and its parameters there are (hNode, dependentNodes, numDependentNodes)",
         }
     ],
+    "cuGraphNodeGetLocalId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuGraphNodeGetParams": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuGraphNodeGetToolsId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuGraphNodeSetParams": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
         {
             "versions": ((12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8)),
             "refused": "struct CUDA_CHILD_GRAPH_NODE_PARAMS_st has 8 bytes there, and 16 here",
+        },
+    ],
+    "cuGraphNodeSetParams_v2": [
+        {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
+        {
+            "versions": ((12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8)),
+            "refused": "it has cuGraphNodeSetParams instead, and struct CUDA_CHILD_GRAPH_NODE_PARAMS_st has 8 bytes there, and 16 here",
+        },
+        {
+            "versions": ((12, 9), (13, 0), (13, 1), (13, 2), (13, 3)),
+            "refused": "it has cuGraphNodeSetParams instead",
         },
     ],
     "cuGraphRemoveDependencies_v2": [
@@ -321,11 +714,7 @@ FORMS = {
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
-        },
-        {
-            "versions": ((12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
-            "refused": "struct CUdevSmResource_st has 4 bytes there, and 12 here",
-        },
+        }
     ],
     "cuGreenCtxGetId": [
         {
@@ -370,10 +759,46 @@ FORMS = {
     "cuKernelGetName": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
     ],
+    "cuKernelGetParamCount": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuKernelGetParamInfo": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
             "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLaunchHostFunc_v2": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "it has cuLaunchHostFunc instead, and its parameters there are (hStream, fn, userData)",
         }
     ],
     "cuLibraryEnumerateKernels": [
@@ -385,6 +810,234 @@ FORMS = {
     "cuLibraryGetKernelCount": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointAddDevice": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointBindAddr": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointBindMem": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointCreate": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointDestroy": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointExport": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointGetLimits": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointIdRelease": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointIdReserve": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointImport": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointQuery": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuLogicalEndpointUnbind": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
             "refused": "its headers do not declare it",
         }
     ],
@@ -478,6 +1131,26 @@ FORMS = {
             "refused": "its headers do not declare it",
         }
     ],
+    "cuMemGetLocationInfo": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuMemGetMemPool": [
         {
             "versions": (
@@ -493,16 +1166,6 @@ FORMS = {
             ),
             "refused": "its headers do not declare it",
         }
-    ],
-    "cuMemPoolCreate": [
-        {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct CUmemPoolProps_st lacks the field maxSize there",
-        },
-        {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct CUmemPoolProps_st lacks the field usage there",
-        },
     ],
     "cuMemPrefetchAsync_v2": [
         {
@@ -552,6 +1215,24 @@ FORMS = {
             "refused": "it has cuMemcpy3DBatchAsync instead, and its parameters there are (numOps, opList, failIdx, flags, hStream)",
         },
     ],
+    "cuMemcpy3DWithAttributesAsync": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuMemcpyBatchAsync_v2": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
@@ -561,6 +1242,24 @@ FORMS = {
             "versions": ((12, 8), (12, 9)),
             "refused": "it has cuMemcpyBatchAsync instead, and its parameters there are (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream)",
         },
+    ],
+    "cuMemcpyWithAttributesAsync": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuModuleEnumerateFunctions": [
         {
@@ -576,14 +1275,103 @@ FORMS = {
     ],
     "cuMulticastAddDevice": [{"versions": ((12, 0),), "refused": "its headers do not declare it"}],
     "cuMulticastBindAddr": [{"versions": ((12, 0),), "refused": "its headers do not declare it"}],
+    "cuMulticastBindAddr_v2": [
+        {"versions": ((12, 0),), "refused": "its headers do not declare it"},
+        {
+            "versions": (
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "it has cuMulticastBindAddr instead, and its parameters there are (mcHandle, mcOffset, memptr, size, flags)",
+        },
+    ],
     "cuMulticastBindMem": [{"versions": ((12, 0),), "refused": "its headers do not declare it"}],
+    "cuMulticastBindMem_v2": [
+        {"versions": ((12, 0),), "refused": "its headers do not declare it"},
+        {
+            "versions": (
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "it has cuMulticastBindMem instead, and its parameters there are (mcHandle, mcOffset, memHandle, memOffset, size, flags)",
+        },
+    ],
     "cuMulticastCreate": [{"versions": ((12, 0),), "refused": "its headers do not declare it"}],
     "cuMulticastGetGranularity": [
         {"versions": ((12, 0),), "refused": "its headers do not declare it"}
     ],
     "cuMulticastUnbind": [{"versions": ((12, 0),), "refused": "its headers do not declare it"}],
+    "cuStreamBeginCaptureToCig": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cuStreamBeginCaptureToGraph": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
+    ],
+    "cuStreamBeginRecaptureToGraph": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuStreamEndCaptureToCig": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cuStreamGetCaptureInfo_v3": [
         {
@@ -595,6 +1383,23 @@ FORMS = {
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4)),
             "refused": "it has cuStreamGetCtx instead, and its parameters there are (hStream, pctx)",
+        }
+    ],
+    "cuStreamGetDevResource": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
         }
     ],
     "cuStreamGetDevice": [
@@ -619,6 +1424,27 @@ FORMS = {
     "cuTensorMapEncodeIm2colWide": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cuTensorMapSetAllocationClass": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+                (13, 4),
+            ),
             "refused": "its headers do not declare it",
         }
     ],

@@ -50,6 +50,7 @@ __all__ = [
     "ctx_get_dev_resource",
     "green_ctx_get_dev_resource",
     "dev_sm_resource_split_by_count",
+    "dev_sm_resource_split",
     "dev_resource_generate_desc",
     "green_ctx_record_event",
     "green_ctx_wait_event",
@@ -550,7 +551,7 @@ def device_get_dev_resource(
     CUdevResourceType type)`
 
     device: int32.
-    type: DevResourceType, one of INVALID, SM.
+    type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
     Returns `resource`.
     """
     return _device_get_dev_resource(device, type)
@@ -572,7 +573,7 @@ def ctx_get_dev_resource(
     CUdevResourceType type)`
 
     ctx: Context.
-    type: DevResourceType, one of INVALID, SM.
+    type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
     Returns `resource`.
     """
     return _ctx_get_dev_resource(ctx, type)
@@ -594,7 +595,7 @@ def green_ctx_get_dev_resource(
     CUdevResourceType type)`
 
     ctx: GreenCtx.
-    type: DevResourceType, one of INVALID, SM.
+    type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
     Returns `resource`.
     """
     return _green_ctx_get_dev_resource(ctx, type)
@@ -608,25 +609,54 @@ def _dev_sm_resource_split_by_count() -> call.Table:
         ),
         nb_groups=call.Counter("u32"),
         input=call.Record(driver.DevResource),
-        remaining=call.OutputRecord(driver.DevResource),
-        use_flags=call.Number("u32"),
+        remainder=call.OutputRecord(driver.DevResource),
+        flags=call.Number("u32"),
         min_count=call.Number("u32"),
     )
 
 
 def dev_sm_resource_split_by_count(
-    input: driver.DevResource | hints.Fields, use_flags: int, min_count: int
+    input: driver.DevResource | hints.Fields, flags: int, min_count: int
 ) -> tuple[list[driver.DevResource], driver.DevResource]:
     """`CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
-    const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags,
+    const CUdevResource *input, CUdevResource *remainder, unsigned int flags,
     unsigned int minCount)`
 
     input: DevResource, or a tuple or dict of its fields.
-    use_flags: uint32.
+    flags: uint32.
     min_count: uint32.
-    Returns `result` and `remaining`.
+    Returns `result` and `remainder`.
     """
-    return _dev_sm_resource_split_by_count(input, use_flags, min_count)
+    return _dev_sm_resource_split_by_count(input, flags, min_count)
+
+
+@_table("cuDevSmResourceSplit")
+def _dev_sm_resource_split() -> call.Table:
+    return call.Table(
+        result=call.OutputArray(_codec("@DevResource"), "nb_groups", as_list=True),
+        nb_groups=call.Number("u32", value="len(group_params)"),
+        input=call.Record(driver.DevResource),
+        remainder=call.OutputRecord(driver.DevResource),
+        flags=call.Number("u32"),
+        group_params=call.Sequence(_codec("@DevSmResourceGroupParams")),
+    )
+
+
+def dev_sm_resource_split(
+    input: driver.DevResource | hints.Fields,
+    flags: int,
+    group_params: hints.Sequence[driver.DevSmResourceGroupParams | hints.Fields],
+) -> tuple[list[driver.DevResource], driver.DevResource]:
+    """`CUresult cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups,
+    const CUdevResource *input, CUdevResource *remainder, unsigned int flags,
+    CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)`
+
+    input: DevResource, or a tuple or dict of its fields.
+    flags: uint32.
+    group_params: a sequence of DevSmResourceGroupParams. C is told its length.
+    Returns `result` and `remainder`.
+    """
+    return _dev_sm_resource_split(input, flags, group_params)
 
 
 @_table("cuDevResourceGenerateDesc")

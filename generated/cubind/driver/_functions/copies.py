@@ -38,6 +38,8 @@ __all__ = [
     "memcpy_3d_peer_async",
     "memcpy_batch_async",
     "memcpy_3d_batch_async",
+    "memcpy_with_attributes_async",
+    "memcpy_3d_with_attributes_async",
     "memset_d8",
     "memset_d16",
     "memset_d32",
@@ -51,6 +53,7 @@ __all__ = [
     "memset_d2d16_async",
     "memset_d2d32_async",
     "mem_batch_decompress_async",
+    "fabric_cpy_batch_async",
 ]
 
 
@@ -810,6 +813,70 @@ def memcpy_3d_batch_async(
     _memcpy_3d_batch_async(op_list, flags, stream)
 
 
+@_table("cuMemcpyWithAttributesAsync")
+def _memcpy_with_attributes_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray().in_place("dst"),
+        size=call.Count(call.Number("u64"), "dst", "src"),
+        attributes=call.Record(driver.MemcpyAttributes),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnStream("stream", "dst", "src"))
+
+
+def memcpy_with_attributes_async(
+    dst: gpu.DeviceArray | hints.HostBuffer,
+    src: gpu.DeviceArray | hints.HostBuffer,
+    size: int | None,
+    attributes: driver.MemcpyAttributes | hints.Fields,
+    stream: gpu.StreamLike = None,
+) -> None:
+    """`CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size,
+    CUmemcpyAttributes *attr, CUstream hStream)`
+
+    dst: host or device array, as long as size says. Written.
+    src: host or device array, as long as size says. It may be dst itself.
+    size: a count of bytes, within dst and src. None stands for all of src.
+    attributes: MemcpyAttributes, or a tuple or dict of its fields.
+    stream: a stream of any library, or None for the current one.
+    """
+    _memcpy_with_attributes_async(dst, src, size, attributes, stream)
+
+
+@_table("cuMemcpy3DWithAttributesAsync")
+def _memcpy_3d_with_attributes_async() -> call.Table:
+    return call.Table(
+        op=call.Record(driver.Memcpy3DBatchOp),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.FieldSizes(
+            "op",
+            {
+                "src.op.ptr.ptr": "op.src.type == op.dst.type == library.Memcpy3DOperandType.POINTER and strided(op.extent.width, (op.extent.height, op.extent.depth), (op.src.op.ptr.rowLength or op.extent.width, (op.src.op.ptr.rowLength or op.extent.width) * (op.src.op.ptr.layerHeight or op.extent.height)))",
+                "dst.op.ptr.ptr": "op.src.type == op.dst.type == library.Memcpy3DOperandType.POINTER and strided(op.extent.width, (op.extent.height, op.extent.depth), (op.dst.op.ptr.rowLength or op.extent.width, (op.dst.op.ptr.rowLength or op.extent.width) * (op.dst.op.ptr.layerHeight or op.extent.height)))",
+            },
+            written=["dst.op.ptr.ptr"],
+        ),
+        call.Together("op", disjoint=True),
+        gpu.OnStream("stream", "op"),
+    )
+
+
+def memcpy_3d_with_attributes_async(
+    op: driver.Memcpy3DBatchOp | hints.Fields, flags: int = 0, stream: gpu.StreamLike = None
+) -> None:
+    """`CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op,
+    unsigned long long flags, CUstream hStream)`
+
+    op: Memcpy3DBatchOp, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
+    """
+    _memcpy_3d_with_attributes_async(op, flags, stream)
+
+
 @_table("cuMemsetD8_v2")
 def _memset_d8() -> call.Table:
     return call.Table(
@@ -1162,3 +1229,41 @@ def mem_batch_decompress_async(
     Returns `error_index`.
     """
     return _mem_batch_decompress_async(params_array, flags, stream)
+
+
+@_table("cuFabricCpyBatchAsync")
+def _fabric_cpy_batch_async() -> call.Table:
+    return call.Table(
+        num_ops=call.Number("u64", value="len(op_list)"),
+        op_list=call.Sequence(_codec("@FabricCopyBatchOp")),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.FieldSizes(
+            "op_list",
+            {
+                "src.op.ptr.ptr": "each.src.type == library.FabricCpyOperandType.POINTER and each.size",
+                "dst.op.ptr.ptr": "each.dst.type == library.FabricCpyOperandType.POINTER and each.size",
+            },
+            each="each",
+            written=["dst.op.ptr.ptr"],
+        ),
+        call.Together("op_list", disjoint=True),
+        gpu.OnStream("stream", "op_list"),
+    )
+
+
+def fabric_cpy_batch_async(
+    op_list: hints.Sequence[driver.FabricCopyBatchOp | hints.Fields],
+    flags: int = 0,
+    stream: gpu.StreamLike = None,
+) -> None:
+    """`CUresult cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
+    unsigned long long flags, CUstream hStream)`
+
+    op_list: a sequence of FabricCopyBatchOp. C is told its length. Its arrays must be as
+        large as its other fields say.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
+    """
+    _fabric_cpy_batch_async(op_list, flags, stream)

@@ -15,6 +15,10 @@ __all__ = [
     "coredump_get_attribute_global",
     "coredump_set_attribute",
     "coredump_set_attribute_global",
+    "coredump_register_start_callback",
+    "coredump_register_complete_callback",
+    "coredump_deregister_start_callback",
+    "coredump_deregister_complete_callback",
     "logs_register_callback",
     "logs_unregister_callback",
     "logs_current",
@@ -25,6 +29,7 @@ __all__ = [
     "checkpoint_process_lock",
     "checkpoint_process_checkpoint",
     "checkpoint_process_restore",
+    "checkpoint_operation_complete",
     "checkpoint_process_unlock",
 ]
 
@@ -109,6 +114,76 @@ def coredump_set_attribute_global(
     value: a value of the type that attribute has.
     """
     _coredump_set_attribute_global(attribute, value)
+
+
+@_table("cuCoredumpRegisterStartCallback")
+def _coredump_register_start_callback() -> call.Table:
+    return call.Table(
+        callback=call.Callback(_codec, "(ptr,i32,i32)void", data="user_data", pinned=True),
+        user_data=call.UserData("callback"),
+        callback_=call.Output("ptr", call.Borrowed(driver.CoredumpCallbackHandle)),
+    )
+
+
+def coredump_register_start_callback(
+    callback: hints.Callable[[hints.Any, int, int], object], user_data: object = None
+) -> driver.CoredumpCallbackHandle:
+    """`CUresult cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback,
+    void *userData, CUcoredumpCallbackHandle *callbackOut)`
+
+    callback: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback gets back.
+    Returns `callback_`. Closing `callback_` destroys nothing, since it is borrowed.
+    """
+    return _coredump_register_start_callback(callback, user_data)
+
+
+@_table("cuCoredumpRegisterCompleteCallback")
+def _coredump_register_complete_callback() -> call.Table:
+    return call.Table(
+        callback=call.Callback(_codec, "(ptr,i32,i32)void", data="user_data", pinned=True),
+        user_data=call.UserData("callback"),
+        callback_=call.Output("ptr", call.Borrowed(driver.CoredumpCallbackHandle)),
+    )
+
+
+def coredump_register_complete_callback(
+    callback: hints.Callable[[hints.Any, int, int], object], user_data: object = None
+) -> driver.CoredumpCallbackHandle:
+    """`CUresult cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback callback,
+    void *userData, CUcoredumpCallbackHandle *callbackOut)`
+
+    callback: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback gets back.
+    Returns `callback_`. Closing `callback_` destroys nothing, since it is borrowed.
+    """
+    return _coredump_register_complete_callback(callback, user_data)
+
+
+@_table("cuCoredumpDeregisterStartCallback")
+def _coredump_deregister_start_callback() -> call.Table:
+    return call.Table(callback=call.Handle(driver.CoredumpCallbackHandle))
+
+
+def coredump_deregister_start_callback(callback: driver.CoredumpCallbackHandle) -> None:
+    """`CUresult cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle callback)`
+
+    callback: CoredumpCallbackHandle.
+    """
+    _coredump_deregister_start_callback(callback)
+
+
+@_table("cuCoredumpDeregisterCompleteCallback")
+def _coredump_deregister_complete_callback() -> call.Table:
+    return call.Table(callback=call.Handle(driver.CoredumpCallbackHandle))
+
+
+def coredump_deregister_complete_callback(callback: driver.CoredumpCallbackHandle) -> None:
+    """`CUresult cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHandle callback)`
+
+    callback: CoredumpCallbackHandle.
+    """
+    _coredump_deregister_complete_callback(callback)
 
 
 @_table("cuLogsRegisterCallback")
@@ -285,6 +360,19 @@ def checkpoint_process_restore(
     args: CheckpointRestoreArgs, or a tuple or dict of its fields.
     """
     _checkpoint_process_restore(pid, args)
+
+
+@_table("cuCheckpointOperationComplete")
+def _checkpoint_operation_complete() -> call.Table:
+    return call.Table(handle=call.Handle(driver.CheckpointOperationHandle))
+
+
+def checkpoint_operation_complete(handle: driver.CheckpointOperationHandle) -> None:
+    """`CUresult cuCheckpointOperationComplete(CUcheckpointOperationHandle handle)`
+
+    handle: CheckpointOperationHandle.
+    """
+    _checkpoint_operation_complete(handle)
 
 
 @_table("cuCheckpointProcessUnlock")

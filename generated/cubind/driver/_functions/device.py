@@ -33,6 +33,9 @@ __all__ = [
     "device_unregister_async_notification",
     "device_get_by_pci_bus_id",
     "device_get_pci_bus_id",
+    "device_get_fabric_cluster_uuid",
+    "device_get_clique_count",
+    "device_get_clique_info",
     "device_can_access_peer",
     "device_get_p2p_attribute",
     "device_get_p2p_atomic_capabilities",
@@ -411,6 +414,58 @@ def device_get_pci_bus_id(device: int) -> str:
     Returns `pci_bus_id`.
     """
     return _device_get_pci_bus_id(device)
+
+
+@_table("cuDeviceGetFabricClusterUuid")
+def _device_get_fabric_cluster_uuid() -> call.Table:
+    return call.Table(uuid=call.OutputRecord(driver.Uuid), device=call.Number("i32"))
+
+
+def device_get_fabric_cluster_uuid(device: int) -> driver.Uuid:
+    """`CUresult cuDeviceGetFabricClusterUuid(CUuuid *uuid, CUdevice dev)`
+
+    device: int32.
+    Returns `uuid`.
+    """
+    return _device_get_fabric_cluster_uuid(device)
+
+
+@_table("cuDeviceGetCliqueCount")
+def _device_get_clique_count() -> call.Table:
+    return call.Table(count=call.Output("u64"), device=call.Number("i32"))
+
+
+def device_get_clique_count(device: int) -> int:
+    """`CUresult cuDeviceGetCliqueCount(size_t *count, CUdevice dev)`
+
+    device: int32.
+    Returns `count`.
+    """
+    return _device_get_clique_count(device)
+
+
+@_table("cuDeviceGetCliqueInfo")
+def _device_get_clique_info() -> call.Table:
+    return call.Table(
+        clique_info=call.OutputArray(
+            _codec("@CliqueInfo"),
+            "_count[0]",
+            "_count[0]",
+            within_capacity="cuDeviceGetCliqueInfo",
+            as_list=True,
+        ),
+        count=call.Cell(_codec("u64"), value="library.device_get_clique_count(device)"),
+        device=call.Number("i32"),
+    ).where(call.AlwaysChecked())
+
+
+def device_get_clique_info(device: int) -> list[driver.CliqueInfo]:
+    """`CUresult cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size_t *count, CUdevice dev)`
+
+    device: int32.
+    Returns `clique_info`.
+    """
+    return _device_get_clique_info(device)
 
 
 @_table("cuDeviceCanAccessPeer")

@@ -54,6 +54,11 @@ __all__ = [
     "graph_clone",
     "graph_node_find_in_clone",
     "graph_node_get_type",
+    "graph_node_get_containing_graph",
+    "graph_node_get_local_id",
+    "graph_node_get_tools_id",
+    "graph_get_id",
+    "graph_exec_get_id",
     "graph_get_nodes",
     "graph_get_root_nodes",
     "graph_get_edges",
@@ -89,7 +94,10 @@ __all__ = [
     "graph_retain_user_object",
     "graph_release_user_object",
     "graph_add_node",
+    "graph_add_node_v3",
     "graph_node_set_params",
+    "graph_node_set_params_v2",
+    "graph_node_get_params",
     "graph_exec_node_set_params",
     "graph_conditional_handle_create",
     "graph_instantiate",
@@ -1068,6 +1076,79 @@ def graph_node_get_type(node: driver.GraphNode) -> driver.GraphNodeType:
     return _graph_node_get_type(node)
 
 
+@_table("cuGraphNodeGetContainingGraph")
+def _graph_node_get_containing_graph() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        graph=call.Output("ptr", call.Borrowed(driver.Graph, within="node")),
+    )
+
+
+def graph_node_get_containing_graph(node: driver.GraphNode) -> driver.Graph:
+    """`CUresult cuGraphNodeGetContainingGraph(CUgraphNode hNode, CUgraph *phGraph)`
+
+    node: GraphNode.
+    Returns `graph`. Closing `graph` destroys nothing, since it is borrowed.
+    """
+    return _graph_node_get_containing_graph(node)
+
+
+@_table("cuGraphNodeGetLocalId")
+def _graph_node_get_local_id() -> call.Table:
+    return call.Table(node=call.Handle(driver.GraphNode), node_id=call.Output("u32"))
+
+
+def graph_node_get_local_id(node: driver.GraphNode) -> int:
+    """`CUresult cuGraphNodeGetLocalId(CUgraphNode hNode, unsigned int *nodeId)`
+
+    node: GraphNode.
+    Returns `node_id`.
+    """
+    return _graph_node_get_local_id(node)
+
+
+@_table("cuGraphNodeGetToolsId")
+def _graph_node_get_tools_id() -> call.Table:
+    return call.Table(node=call.Handle(driver.GraphNode), tools_node_id=call.Output("u64"))
+
+
+def graph_node_get_tools_id(node: driver.GraphNode) -> int:
+    """`CUresult cuGraphNodeGetToolsId(CUgraphNode hNode, unsigned long long *toolsNodeId)`
+
+    node: GraphNode.
+    Returns `tools_node_id`.
+    """
+    return _graph_node_get_tools_id(node)
+
+
+@_table("cuGraphGetId")
+def _graph_get_id() -> call.Table:
+    return call.Table(graph=call.Handle(driver.Graph), graph_id=call.Output("u32"))
+
+
+def graph_get_id(graph: driver.Graph) -> int:
+    """`CUresult cuGraphGetId(CUgraph hGraph, unsigned int *graphId)`
+
+    graph: Graph.
+    Returns `graph_id`.
+    """
+    return _graph_get_id(graph)
+
+
+@_table("cuGraphExecGetId")
+def _graph_exec_get_id() -> call.Table:
+    return call.Table(graph_exec=call.Handle(driver.GraphExec), graph_id=call.Output("u32"))
+
+
+def graph_exec_get_id(graph_exec: driver.GraphExec) -> int:
+    """`CUresult cuGraphExecGetId(CUgraphExec hGraphExec, unsigned int *graphId)`
+
+    graph_exec: GraphExec.
+    Returns `graph_id`.
+    """
+    return _graph_exec_get_id(graph_exec)
+
+
 @_table("cuGraphGetNodes")
 def _graph_get_nodes() -> call.Table:
     return call.Table(
@@ -1947,6 +2028,70 @@ def graph_add_node(
     return _graph_add_node(graph, dependencies, dependency_data, node_params)
 
 
+@_table("cuGraphAddNode_v3")
+def _graph_add_node_v3() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.GraphNodeParams, changes=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        call.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.srcDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.dstHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+                "memcpy.copyParams.dstDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.GiveHandles(
+            "node_params",
+            "conditional.phGraph_out",
+            "Graph",
+            "node_params.type == library.GraphNodeType.CONDITIONAL and node_params.conditional.size",
+            "graph",
+        ),
+        call.HandOver(
+            "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
+            "graph_node",
+        ),
+        call.Keep("graph_node", "'node_params'", "node_params"),
+    )
+
+
+def graph_add_node_v3(
+    graph: driver.Graph,
+    dependencies: hints.Sequence[driver.GraphNode],
+    dependency_data: hints.Sequence[driver.GraphEdgeData | hints.Fields] | None,
+    node_params: driver.GraphNodeParams,
+) -> driver.GraphNode:
+    """`CUresult cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
+    const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, CUgraphNodeParams *nodeParams)`
+
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by graph_node.
+    Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
+    """
+    return _graph_add_node_v3(graph, dependencies, dependency_data, node_params)
+
+
 @_table("cuGraphNodeSetParams")
 def _graph_node_set_params() -> call.Table:
     return call.Table(
@@ -1982,6 +2127,59 @@ def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeP
         Its arrays must be as large as its other fields say. It is kept alive by node.
     """
     _graph_node_set_params(node, node_params)
+
+
+@_table("cuGraphNodeSetParams_v2")
+def _graph_node_set_params_v2() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.GraphNodeParams, changes=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        call.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.srcDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.dstHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+                "memcpy.copyParams.dstDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.Keep("node", "'node_params'", "node_params"),
+    )
+
+
+def graph_node_set_params_v2(node: driver.GraphNode, node_params: driver.GraphNodeParams) -> None:
+    """`CUresult cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`
+
+    node: GraphNode.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by node.
+    """
+    _graph_node_set_params_v2(node, node_params)
+
+
+@_table("cuGraphNodeGetParams")
+def _graph_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), node_params=call.OutputRecord(driver.GraphNodeParams)
+    )
+
+
+def graph_node_get_params(node: driver.GraphNode) -> driver.GraphNodeParams:
+    """`CUresult cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`
+
+    node: GraphNode.
+    Returns `node_params`.
+    """
+    return _graph_node_get_params(node)
 
 
 @_table("cuGraphExecNodeSetParams")

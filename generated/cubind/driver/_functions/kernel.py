@@ -19,12 +19,14 @@ __all__ = [
     "kernel_set_cache_config",
     "kernel_get_name",
     "kernel_get_param_info",
+    "kernel_get_param_count",
     "func_get_attribute",
     "func_set_attribute",
     "func_set_cache_config",
     "func_get_module",
     "func_get_name",
     "func_get_param_info",
+    "func_get_param_count",
     "func_is_loaded",
     "func_load",
     "func_set_block_shape",
@@ -185,6 +187,20 @@ def kernel_get_param_info(kernel: driver.Kernel, param_index: int) -> tuple[int,
     return _kernel_get_param_info(kernel, param_index)
 
 
+@_table("cuKernelGetParamCount")
+def _kernel_get_param_count() -> call.Table:
+    return call.Table(kernel=call.Handle(driver.Kernel), param_count=call.Output("u64"))
+
+
+def kernel_get_param_count(kernel: driver.Kernel) -> int:
+    """`CUresult cuKernelGetParamCount(CUkernel kernel, size_t *paramCount)`
+
+    kernel: Kernel.
+    Returns `param_count`.
+    """
+    return _kernel_get_param_count(kernel)
+
+
 @_table("cuFuncGetAttribute")
 def _func_get_attribute() -> call.Table:
     return call.Table(
@@ -300,6 +316,20 @@ def func_get_param_info(function: driver.Function, param_index: int) -> tuple[in
     Returns `param_offset` and `param_size`.
     """
     return _func_get_param_info(function, param_index)
+
+
+@_table("cuFuncGetParamCount")
+def _func_get_param_count() -> call.Table:
+    return call.Table(function=call.Handle(driver.Function), param_count=call.Output("u64"))
+
+
+def func_get_param_count(function: driver.Function) -> int:
+    """`CUresult cuFuncGetParamCount(CUfunction func, size_t *paramCount)`
+
+    function: Function.
+    Returns `param_count`.
+    """
+    return _func_get_param_count(function)
 
 
 @_table("cuFuncIsLoaded")

@@ -16,8 +16,8 @@ __all__ = [
     "launch_kernel",
     "launch_kernel_ex",
     "launch_cooperative_kernel",
-    "launch_cooperative_kernel_multi_device",
     "launch_host_func",
+    "launch_host_func_v2",
     "param_set_size",
     "param_seti",
     "param_setf",
@@ -25,6 +25,7 @@ __all__ = [
     "launch",
     "launch_grid",
     "launch_grid_async",
+    "launch_cooperative_kernel_multi_device",
     "param_set_tex_ref",
 ]
 
@@ -192,28 +193,6 @@ def launch_cooperative_kernel(
     )
 
 
-@_table("cuLaunchCooperativeKernelMultiDevice")
-def _launch_cooperative_kernel_multi_device() -> call.Table:
-    return call.Table(
-        launch_params_list=call.Sequence(_codec("@LaunchParams")),
-        num_devices=call.Number("u32", value="len(launch_params_list)"),
-        flags=call.Number("u32"),
-    )
-
-
-@deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
-def launch_cooperative_kernel_multi_device(
-    launch_params_list: hints.Sequence[driver.LaunchParams | hints.Fields], flags: int = 0
-) -> None:
-    """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
-    unsigned int numDevices, unsigned int flags)`
-
-    launch_params_list: a sequence of LaunchParams. C is told its length.
-    flags: uint32.
-    """
-    _launch_cooperative_kernel_multi_device(launch_params_list, flags)
-
-
 @_table("cuLaunchHostFunc")
 def _launch_host_func() -> call.Table:
     return call.Table(
@@ -239,6 +218,39 @@ def launch_host_func(
     user_data: any object, which fn gets back.
     """
     _launch_host_func(stream, fn, user_data)
+
+
+@_table("cuLaunchHostFunc_v2")
+def _launch_host_func_v2() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        fn=call.Callback(
+            _codec,
+            "(ptr)void",
+            data="user_data",
+            pinned=True,
+            once="not library.stream_is_capturing(stream)",
+        ),
+        user_data=call.UserData("fn"),
+        sync_mode=call.Number("u32"),
+    ).where(call.AlwaysChecked())
+
+
+def launch_host_func_v2(
+    stream: gpu.StreamLike,
+    fn: hints.Callable[[hints.Any], object],
+    user_data: object,
+    sync_mode: int,
+) -> None:
+    """`CUresult cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
+    unsigned int syncMode)`
+
+    stream: a stream of any library, or None for the current one.
+    fn: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which fn gets back.
+    sync_mode: uint32.
+    """
+    _launch_host_func_v2(stream, fn, user_data, sync_mode)
 
 
 @_table("cuParamSetSize")
@@ -374,6 +386,28 @@ def launch_grid_async(
     stream: a stream of any library, or None for the current one.
     """
     _launch_grid_async(function, grid_width, grid_height, stream)
+
+
+@_table("cuLaunchCooperativeKernelMultiDevice")
+def _launch_cooperative_kernel_multi_device() -> call.Table:
+    return call.Table(
+        launch_params_list=call.Sequence(_codec("@LaunchParams")),
+        num_devices=call.Number("u32", value="len(launch_params_list)"),
+        flags=call.Number("u32"),
+    )
+
+
+@deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
+def launch_cooperative_kernel_multi_device(
+    launch_params_list: hints.Sequence[driver.LaunchParams | hints.Fields], flags: int = 0
+) -> None:
+    """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
+    unsigned int numDevices, unsigned int flags)`
+
+    launch_params_list: a sequence of LaunchParams. C is told its length.
+    flags: uint32.
+    """
+    _launch_cooperative_kernel_multi_device(launch_params_list, flags)
 
 
 @_table("cuParamSetTexRef")

@@ -28,6 +28,7 @@ __all__ = [
     "mem_host_unregister",
     "mem_get_handle_for_address_range",
     "pointer_get_attribute",
+    "mem_get_location_info",
     "pointer_set_attribute",
     "pointer_get_attributes",
 ]
@@ -337,6 +338,39 @@ def pointer_get_attribute(
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _pointer_get_attribute(attribute, ptr)
+
+
+@_table("cuMemGetLocationInfo")
+def _mem_get_location_info() -> call.Table:
+    return call.Table(
+        ptr=gpu.AnyArray(nbytes="size"),
+        size=call.Number("u64"),
+        summary_granularity=call.Number("u64"),
+        sampling_granularity=call.Number("u64"),
+        location=call.OutputArray(
+            _codec("@MemLocation"),
+            "(size + summary_granularity - 1) // summary_granularity",
+            as_list=True,
+        ),
+    ).where(call.Requires("summary_granularity > 0", "summary_granularity must be positive"))
+
+
+def mem_get_location_info(
+    ptr: gpu.DeviceArray | hints.HostBuffer,
+    size: int,
+    summary_granularity: int,
+    sampling_granularity: int = 0,
+) -> list[driver.MemLocation]:
+    """`CUresult cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t summaryGranularity,
+    size_t samplingGranularity, CUmemLocation *location_out)`
+
+    ptr: host or device array, at least size bytes.
+    size: uint64.
+    summary_granularity: uint64. It must be positive.
+    sampling_granularity: uint64.
+    Returns `location`.
+    """
+    return _mem_get_location_info(ptr, size, summary_granularity, sampling_granularity)
 
 
 @_table("cuPointerSetAttribute")

@@ -101,9 +101,7 @@ def mem_pool_set_attribute(
     void *value)`
 
     pool: MemoryPool.
-    attribute: MemPoolAttribute, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
-        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
-        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    attribute: MemPoolAttribute.
     value: a value of the type that attribute has.
     """
     _mem_pool_set_attribute(pool, attribute, value)
@@ -125,9 +123,7 @@ def mem_pool_get_attribute(
     void *value)`
 
     pool: MemoryPool.
-    attribute: MemPoolAttribute, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
-        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
-        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    attribute: MemPoolAttribute.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _mem_pool_get_attribute(pool, attribute)

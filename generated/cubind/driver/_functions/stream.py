@@ -14,6 +14,8 @@ from . import _package as driver
 __all__ = [
     "stream_create",
     "stream_create_with_priority",
+    "stream_begin_capture_to_cig",
+    "stream_end_capture_to_cig",
     "stream_get_priority",
     "stream_get_device",
     "stream_get_flags",
@@ -23,6 +25,7 @@ __all__ = [
     "stream_wait_event",
     "stream_add_callback",
     "stream_begin_capture",
+    "stream_begin_recapture_to_graph",
     "stream_begin_capture_to_graph",
     "thread_exchange_stream_capture_mode",
     "stream_end_capture",
@@ -41,6 +44,7 @@ __all__ = [
     "stream_write_value64",
     "stream_batch_mem_op",
     "stream_get_green_ctx",
+    "stream_get_dev_resource",
 ]
 
 
@@ -79,6 +83,38 @@ def stream_create_with_priority(flags: int, priority: int) -> driver.Stream:
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _stream_create_with_priority(flags, priority)
+
+
+@_table("cuStreamBeginCaptureToCig")
+def _stream_begin_capture_to_cig() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(), stream_cig_capture_params=call.Record(driver.StreamCigCaptureParams)
+    )
+
+
+def stream_begin_capture_to_cig(
+    stream: gpu.StreamLike, stream_cig_capture_params: driver.StreamCigCaptureParams | hints.Fields
+) -> None:
+    """`CUresult cuStreamBeginCaptureToCig(CUstream hStream,
+    CUstreamCigCaptureParams *streamCigCaptureParams)`
+
+    stream: a stream of any library, or None for the current one.
+    stream_cig_capture_params: StreamCigCaptureParams, or a tuple or dict of its fields.
+    """
+    _stream_begin_capture_to_cig(stream, stream_cig_capture_params)
+
+
+@_table("cuStreamEndCaptureToCig")
+def _stream_end_capture_to_cig() -> call.Table:
+    return call.Table(stream=gpu.Stream())
+
+
+def stream_end_capture_to_cig(stream: gpu.StreamLike = None) -> None:
+    """`CUresult cuStreamEndCaptureToCig(CUstream hStream)`
+
+    stream: a stream of any library, or None for the current one.
+    """
+    _stream_end_capture_to_cig(stream)
 
 
 @_table("cuStreamGetPriority")
@@ -235,6 +271,56 @@ def stream_begin_capture(
     mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
     """
     _stream_begin_capture(stream, mode)
+
+
+@_table("cuStreamBeginRecaptureToGraph")
+def _stream_begin_recapture_to_graph() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        mode=call.Enum(driver.StreamCaptureMode),
+        graph=call.Handle(driver.Graph),
+        callback_func=call.Callback(
+            _codec,
+            "(ptr,^GraphNode,*@GraphNodeParams,*@GraphNodeParams,@GraphRecaptureStatus)u32",
+            data="user_data",
+            failed="library.Status.ERROR_UNKNOWN",
+        ),
+        user_data=call.UserData("callback_func"),
+    ).where(
+        call.Keep("graph", "'callback_func'", "_callback_func"), gpu.BeginCapture("stream", "graph")
+    )
+
+
+def stream_begin_recapture_to_graph(
+    stream: gpu.StreamLike,
+    mode: driver.StreamCaptureMode | hints.PlainInt,
+    graph: driver.Graph,
+    callback_func: (
+        hints.Callable[
+            [
+                hints.Any,
+                driver.GraphNode,
+                driver.GraphNodeParams | None,
+                driver.GraphNodeParams | None,
+                driver.GraphRecaptureStatus,
+            ],
+            driver.Status | hints.PlainInt,
+        ]
+        | None
+    ) = None,
+    user_data: object = None,
+) -> None:
+    """`CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode,
+    CUgraph hGraph, CUgraphRecaptureCallback callbackFunc, void *userData)`
+
+    stream: a stream of any library, or None for the current one.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+    graph: Graph.
+    callback_func: a function. It is kept alive for as long as the library may call it. It
+        is kept alive by graph.
+    user_data: any object, which callback_func gets back.
+    """
+    _stream_begin_recapture_to_graph(stream, mode, graph, callback_func, user_data)
 
 
 @_table("cuStreamBeginCaptureToGraph")
@@ -611,6 +697,7 @@ def _stream_batch_mem_op() -> call.Table:
             "param_array",
             {
                 "waitValue.address": "4 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_32) + 8 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_64)",
+                "atomicReduction.address": "each.operation == library.StreamBatchMemOpType.ATOMIC_REDUCTION and (8 if each.atomicReduction.dataType == library.StreamAtomicReductionDataType.UNSIGNED_64 else 4)",
                 "writeValue.address": "4 * (each.operation == library.StreamBatchMemOpType.WRITE_VALUE_32) + 8 * (each.operation == library.StreamBatchMemOpType.WRITE_VALUE_64)",
             },
             each="each",
@@ -650,3 +737,25 @@ def stream_get_green_ctx(stream: gpu.StreamLike = None) -> driver.GreenCtx | Non
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
     return _stream_get_green_ctx(stream)
+
+
+@_table("cuStreamGetDevResource")
+def _stream_get_dev_resource() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        resource=call.OutputRecord(driver.DevResource),
+        type=call.Enum(driver.DevResourceType),
+    )
+
+
+def stream_get_dev_resource(
+    stream: gpu.StreamLike, type: driver.DevResourceType | hints.PlainInt
+) -> driver.DevResource:
+    """`CUresult cuStreamGetDevResource(CUstream hStream, CUdevResource *resource,
+    CUdevResourceType type)`
+
+    stream: a stream of any library, or None for the current one.
+    type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
+    Returns `resource`.
+    """
+    return _stream_get_dev_resource(stream, type)

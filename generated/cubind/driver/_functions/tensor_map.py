@@ -16,6 +16,7 @@ __all__ = [
     "tensor_map_encode_im2col",
     "tensor_map_encode_im2col_wide",
     "tensor_map_replace_address",
+    "tensor_map_set_allocation_class",
 ]
 
 
@@ -319,3 +320,25 @@ def tensor_map_replace_address(
     global_address: device array. It is kept alive by tensor_map.
     """
     _tensor_map_replace_address(tensor_map, global_address)
+
+
+@_table("cuTensorMapSetAllocationClass")
+def _tensor_map_set_allocation_class() -> call.Table:
+    return call.Table(
+        tensor_map=call.Record(driver.TensorMap, changes=True),
+        alloc_class=call.Enum(driver.TensorMapAllocClass),
+        out_alloc_class=call.Output("u32", driver.TensorMapAllocClass),
+    )
+
+
+def tensor_map_set_allocation_class(
+    tensor_map: driver.TensorMap, alloc_class: driver.TensorMapAllocClass | hints.PlainInt
+) -> driver.TensorMapAllocClass:
+    """`CUresult cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
+    CUtensorMapAllocClass allocClass, CUtensorMapAllocClass *outAllocClass)`
+
+    tensor_map: TensorMap. Written.
+    alloc_class: TensorMapAllocClass, one of AUTO, SMALL, LARGE.
+    Returns `out_alloc_class`.
+    """
+    return _tensor_map_set_allocation_class(tensor_map, alloc_class)

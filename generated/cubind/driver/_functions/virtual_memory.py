@@ -28,9 +28,23 @@ __all__ = [
     "multicast_create",
     "multicast_add_device",
     "multicast_bind_mem",
+    "multicast_bind_mem_v2",
     "multicast_bind_addr",
+    "multicast_bind_addr_v2",
     "multicast_unbind",
     "multicast_get_granularity",
+    "logical_endpoint_id_reserve",
+    "logical_endpoint_id_release",
+    "logical_endpoint_create",
+    "logical_endpoint_add_device",
+    "logical_endpoint_destroy",
+    "logical_endpoint_bind_addr",
+    "logical_endpoint_bind_mem",
+    "logical_endpoint_unbind",
+    "logical_endpoint_export",
+    "logical_endpoint_import",
+    "logical_endpoint_get_limits",
+    "logical_endpoint_query",
 ]
 
 
@@ -397,6 +411,43 @@ def multicast_bind_mem(
     _multicast_bind_mem(mc_handle, mc_offset, mem_handle, mem_offset, size, flags)
 
 
+@_table("cuMulticastBindMem_v2")
+def _multicast_bind_mem_v2() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle),
+        device=call.Number("i32"),
+        mc_offset=call.Number("u64"),
+        mem_handle=call.Handle(driver.MemGenericAllocationHandle),
+        mem_offset=call.Number("u64"),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
+    )
+
+
+def multicast_bind_mem_v2(
+    mc_handle: driver.MemGenericAllocationHandle,
+    device: int,
+    mc_offset: int,
+    mem_handle: driver.MemGenericAllocationHandle,
+    mem_offset: int,
+    size: int,
+    flags: int = 0,
+) -> None:
+    """`CUresult cuMulticastBindMem_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+    size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size,
+    unsigned long long flags)`
+
+    mc_handle: MemGenericAllocationHandle.
+    device: int32.
+    mc_offset: uint64.
+    mem_handle: MemGenericAllocationHandle.
+    mem_offset: uint64.
+    size: uint64.
+    flags: uint64.
+    """
+    _multicast_bind_mem_v2(mc_handle, device, mc_offset, mem_handle, mem_offset, size, flags)
+
+
 @_table("cuMulticastBindAddr")
 def _multicast_bind_addr() -> call.Table:
     return call.Table(
@@ -425,6 +476,39 @@ def multicast_bind_addr(
     flags: uint64.
     """
     _multicast_bind_addr(mc_handle, mc_offset, memptr, size, flags)
+
+
+@_table("cuMulticastBindAddr_v2")
+def _multicast_bind_addr_v2() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle),
+        device=call.Number("i32"),
+        mc_offset=call.Number("u64"),
+        memptr=gpu.Array(),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
+    )
+
+
+def multicast_bind_addr_v2(
+    mc_handle: driver.MemGenericAllocationHandle,
+    device: int,
+    mc_offset: int,
+    memptr: gpu.DeviceArray,
+    size: int,
+    flags: int = 0,
+) -> None:
+    """`CUresult cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+    size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)`
+
+    mc_handle: MemGenericAllocationHandle.
+    device: int32.
+    mc_offset: uint64.
+    memptr: device array.
+    size: uint64.
+    flags: uint64.
+    """
+    _multicast_bind_addr_v2(mc_handle, device, mc_offset, memptr, size, flags)
 
 
 @_table("cuMulticastUnbind")
@@ -472,3 +556,250 @@ def multicast_get_granularity(
     Returns `granularity`.
     """
     return _multicast_get_granularity(prop, option)
+
+
+@_table("cuLogicalEndpointIdReserve")
+def _logical_endpoint_id_reserve() -> call.Table:
+    return call.Table(base_le_id=call.Output("u32"), count=call.Number("u32"))
+
+
+def logical_endpoint_id_reserve(count: int) -> int:
+    """`CUresult cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId, cuuint32_t count)`
+
+    count: uint32.
+    Returns `base_le_id`.
+    """
+    return _logical_endpoint_id_reserve(count)
+
+
+@_table("cuLogicalEndpointIdRelease")
+def _logical_endpoint_id_release() -> call.Table:
+    return call.Table(base_le_id=call.Number("u32"), count=call.Number("u32"))
+
+
+def logical_endpoint_id_release(base_le_id: int, count: int) -> None:
+    """`CUresult cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId, cuuint32_t count)`
+
+    base_le_id: uint32.
+    count: uint32.
+    """
+    _logical_endpoint_id_release(base_le_id, count)
+
+
+@_table("cuLogicalEndpointCreate")
+def _logical_endpoint_create() -> call.Table:
+    return call.Table(le_id=call.Number("u32"), prop=call.Record(driver.LogicalEndpointProp))
+
+
+def logical_endpoint_create(le_id: int, prop: driver.LogicalEndpointProp | hints.Fields) -> None:
+    """`CUresult cuLogicalEndpointCreate(CUlogicalEndpointId leId,
+    const CUlogicalEndpointProp *prop)`
+
+    le_id: uint32.
+    prop: LogicalEndpointProp, or a tuple or dict of its fields.
+    """
+    _logical_endpoint_create(le_id, prop)
+
+
+@_table("cuLogicalEndpointAddDevice")
+def _logical_endpoint_add_device() -> call.Table:
+    return call.Table(le_id=call.Number("u32"), device=call.Number("i32"))
+
+
+def logical_endpoint_add_device(le_id: int, device: int) -> None:
+    """`CUresult cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdevice dev)`
+
+    le_id: uint32.
+    device: int32.
+    """
+    _logical_endpoint_add_device(le_id, device)
+
+
+@_table("cuLogicalEndpointDestroy")
+def _logical_endpoint_destroy() -> call.Table:
+    return call.Table(le_id=call.Number("u32"))
+
+
+def logical_endpoint_destroy(le_id: int) -> None:
+    """`CUresult cuLogicalEndpointDestroy(CUlogicalEndpointId leId)`
+
+    le_id: uint32.
+    """
+    _logical_endpoint_destroy(le_id)
+
+
+@_table("cuLogicalEndpointBindAddr")
+def _logical_endpoint_bind_addr() -> call.Table:
+    return call.Table(
+        le_id=call.Number("u32"),
+        device=call.Number("i32"),
+        offset=call.Number("u64"),
+        ptr=gpu.AnyArray(nbytes="size"),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
+    )
+
+
+def logical_endpoint_bind_addr(
+    le_id: int,
+    device: int,
+    offset: int,
+    ptr: gpu.DeviceArray | hints.HostBuffer,
+    size: int,
+    flags: int = 0,
+) -> None:
+    """`CUresult cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, void *ptr, cuuint64_t size, unsigned long long flags)`
+
+    le_id: uint32.
+    device: int32.
+    offset: uint64.
+    ptr: host or device array, at least size bytes.
+    size: uint64.
+    flags: uint64.
+    """
+    _logical_endpoint_bind_addr(le_id, device, offset, ptr, size, flags)
+
+
+@_table("cuLogicalEndpointBindMem")
+def _logical_endpoint_bind_mem() -> call.Table:
+    return call.Table(
+        le_id=call.Number("u32"),
+        device=call.Number("i32"),
+        offset=call.Number("u64"),
+        mem_handle=call.Handle(driver.MemGenericAllocationHandle),
+        mem_offset=call.Number("u64"),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
+    )
+
+
+def logical_endpoint_bind_mem(
+    le_id: int,
+    device: int,
+    offset: int,
+    mem_handle: driver.MemGenericAllocationHandle,
+    mem_offset: int,
+    size: int,
+    flags: int = 0,
+) -> None:
+    """`CUresult cuLogicalEndpointBindMem(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, CUmemGenericAllocationHandle memHandle, cuuint64_t memOffset,
+    cuuint64_t size, unsigned long long flags)`
+
+    le_id: uint32.
+    device: int32.
+    offset: uint64.
+    mem_handle: MemGenericAllocationHandle.
+    mem_offset: uint64.
+    size: uint64.
+    flags: uint64.
+    """
+    _logical_endpoint_bind_mem(le_id, device, offset, mem_handle, mem_offset, size, flags)
+
+
+@_table("cuLogicalEndpointUnbind")
+def _logical_endpoint_unbind() -> call.Table:
+    return call.Table(
+        le_id=call.Number("u32"),
+        device=call.Number("i32"),
+        offset=call.Number("u64"),
+        size=call.Number("u64"),
+    )
+
+
+def logical_endpoint_unbind(le_id: int, device: int, offset: int, size: int) -> None:
+    """`CUresult cuLogicalEndpointUnbind(CUlogicalEndpointId leId, CUdevice dev,
+    cuuint64_t offset, cuuint64_t size)`
+
+    le_id: uint32.
+    device: int32.
+    offset: uint64.
+    size: uint64.
+    """
+    _logical_endpoint_unbind(le_id, device, offset, size)
+
+
+@_table("cuLogicalEndpointExport")
+def _logical_endpoint_export() -> call.Table:
+    return call.Table(
+        handle=call.OutputAttribute(
+            _codec, driver._LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_TYPES, "handle_type"
+        ),
+        le_id=call.Number("u32"),
+        handle_type=call.Enum(driver.LogicalEndpointIpcHandleType),
+    )
+
+
+def logical_endpoint_export(
+    le_id: int, handle_type: driver.LogicalEndpointIpcHandleType | hints.PlainInt
+) -> hints.Any:
+    """`CUresult cuLogicalEndpointExport(void *handle, CUlogicalEndpointId leId,
+    CUlogicalEndpointIpcHandleType handleType)`
+
+    le_id: uint32.
+    handle_type: LogicalEndpointIpcHandleType, one of NONE, FABRIC.
+    Returns `handle`. The type of `handle` depends on `handle_type`.
+    """
+    return _logical_endpoint_export(le_id, handle_type)
+
+
+@_table("cuLogicalEndpointImport")
+def _logical_endpoint_import() -> call.Table:
+    return call.Table(
+        le_id=call.Number("u32"),
+        handle=call.Record(driver.LogicalEndpointFabricHandle),
+        handle_type=call.Enum(driver.LogicalEndpointIpcHandleType),
+    )
+
+
+def logical_endpoint_import(
+    le_id: int,
+    handle: driver.LogicalEndpointFabricHandle | hints.Fields,
+    handle_type: driver.LogicalEndpointIpcHandleType | hints.PlainInt,
+) -> None:
+    """`CUresult cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle,
+    CUlogicalEndpointIpcHandleType handleType)`
+
+    le_id: uint32.
+    handle: LogicalEndpointFabricHandle, or a tuple or dict of its fields.
+    handle_type: LogicalEndpointIpcHandleType, one of NONE, FABRIC.
+    """
+    _logical_endpoint_import(le_id, handle, handle_type)
+
+
+@_table("cuLogicalEndpointGetLimits")
+def _logical_endpoint_get_limits() -> call.Table:
+    return call.Table(
+        bind_alignment=call.Output("u64"),
+        max_size=call.Output("u64"),
+        prop=call.Record(driver.LogicalEndpointProp),
+    )
+
+
+def logical_endpoint_get_limits(prop: driver.LogicalEndpointProp | hints.Fields) -> tuple[int, int]:
+    """`CUresult cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment, cuuint64_t *maxSize,
+    const CUlogicalEndpointProp *prop)`
+
+    prop: LogicalEndpointProp, or a tuple or dict of its fields.
+    Returns `bind_alignment` and `max_size`.
+    """
+    return _logical_endpoint_get_limits(prop)
+
+
+@_table("cuLogicalEndpointQuery")
+def _logical_endpoint_query() -> call.Table:
+    return call.Table(
+        le_id=call.Number("u32"), count=call.Number("u32"), query_status=call.Output("i32", bool)
+    )
+
+
+def logical_endpoint_query(le_id: int, count: int) -> bool:
+    """`CUresult cuLogicalEndpointQuery(CUlogicalEndpointId leId, cuuint32_t count,
+    int *queryStatus)`
+
+    le_id: uint32.
+    count: uint32.
+    Returns `query_status`.
+    """
+    return _logical_endpoint_query(le_id, count)

@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import nccl as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -27,9 +28,10 @@ _library = _Library(
     "libnccl.so.2",
     find=lambda file: _gpu.find_library(file, "nccl"),
     install="install cubind with its cu13-all or cu12-all extra",
-    header_version=(2, 28, 9),
+    header_version=(2, 32, 7),
     read_version=lambda: _call.split_version(_package.get_version(), 10000, 100, 1),
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(
     _library,
@@ -37,7 +39,7 @@ _symbols = _Symbols(
     {
         "ncclGetErrorString": {"result": "str"},
         "ncclGetLastError": {"result": "str"},
-        "ncclResetDebugInit": {"result": "void"},
+        "ncclParamDumpAll": {"result": "void"},
     },
 )
 

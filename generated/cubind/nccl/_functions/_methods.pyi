@@ -4,3 +4,4 @@
 
 from .communicators import *
 from .collectives import *
+from .parameters import *

@@ -7,6 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
+from . import _codec
 from . import _table
 from . import _package as nccl
 
@@ -20,8 +21,19 @@ __all__ = [
     "all_to_all",
     "gather",
     "scatter",
+    "all_reduce_config",
+    "broadcast_config",
+    "reduce_config",
+    "all_gather_config",
+    "reduce_scatter_config",
+    "all_to_all_config",
+    "gather_config",
+    "scatter_config",
     "send",
     "recv",
+    "put_signal",
+    "signal",
+    "wait_signal",
 ]
 
 
@@ -481,6 +493,453 @@ def scatter(
     return _scatter(sendbuff, recvbuff, count, datatype, root, comm, stream)
 
 
+@_table("ncclAllReduceConfig")
+def _all_reduce_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place("recvbuff"),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def all_reduce_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    op: nccl.RedOp | hints.PlainInt,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclAllReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written.
+    count: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _all_reduce_config(sendbuff, recvbuff, count, datatype, op, comm, stream, config)
+
+
+@_table("ncclBroadcastConfig")
+def _broadcast_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count if setting(library.comm_user_rank, comm) == root else 0",
+            optional=call.IF_EMPTY,
+        ).in_place("recvbuff"),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def broadcast_config(
+    sendbuff: gpu.DeviceArray | None,
+    recvbuff: gpu.DeviceArray,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    root: int,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclBroadcastConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least `count if
+        comm_user_rank(comm) == root else 0` elements. It may be None where the call does
+        not use it. It may be recvbuff itself.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _broadcast_config(sendbuff, recvbuff, count, datatype, root, comm, stream, config)
+
+
+@_table("ncclReduceConfig")
+def _reduce_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place("recvbuff"),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count if setting(library.comm_user_rank, comm) == root else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def reduce_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray | None,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    op: nccl.RedOp | hints.PlainInt,
+    root: int,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclReduceConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself.
+    recvbuff: device array of the type that datatype gives, at least `count if
+        comm_user_rank(comm) == root else 0` elements. Written. It may be None where the
+        call does not use it.
+    count: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _reduce_config(sendbuff, recvbuff, count, datatype, op, root, comm, stream, config)
+
+
+@_table("ncclAllGatherConfig")
+def _all_gather_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "sendcount").in_place(
+            "recvbuff",
+            "True",
+            "setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype)) * sendcount",
+        ),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "sendcount * setting(library.comm_count, comm)",
+            written=True,
+        ),
+        sendcount=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def all_gather_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray,
+    sendcount: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclAllGatherConfig(const void *sendbuff, void *recvbuff,
+    size_t sendcount, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least sendcount elements. It
+        may be recvbuff itself in some cases.
+    recvbuff: device array of the type that datatype gives, at least `sendcount *
+        comm_count(comm)` elements. Written.
+    sendcount: uint64.
+    datatype: DataType.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _all_gather_config(sendbuff, recvbuff, sendcount, datatype, comm, stream, config)
+
+
+@_table("ncclReduceScatterConfig")
+def _reduce_scatter_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)", "recvcount * setting(library.comm_count, comm)"
+        ).in_place(
+            "recvbuff",
+            "True",
+            "-(setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype))) * recvcount",
+        ),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "recvcount", written=True),
+        recvcount=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def reduce_scatter_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray,
+    recvcount: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    op: nccl.RedOp | hints.PlainInt,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclReduceScatterConfig(const void *sendbuff, void *recvbuff,
+    size_t recvcount, ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+    cudaStream_t stream, const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least `recvcount *
+        comm_count(comm)` elements. It may be recvbuff itself in some cases.
+    recvbuff: device array of the type that datatype gives, at least recvcount elements.
+        Written.
+    recvcount: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _reduce_scatter_config(sendbuff, recvbuff, recvcount, datatype, op, comm, stream, config)
+
+
+@_table("ncclAlltoAllConfig")
+def _all_to_all_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)", "count * setting(library.comm_count, comm)"
+        ),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm)",
+            written=True,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def all_to_all_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclAlltoAllConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm)` elements.
+    recvbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm)` elements. Written.
+    count: uint64.
+    datatype: DataType.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _all_to_all_config(sendbuff, recvbuff, count, datatype, comm, stream, config)
+
+
+@_table("ncclGatherConfig")
+def _gather_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place(
+            "recvbuff",
+            "True",
+            "setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype)) * count",
+        ),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def gather_config(
+    sendbuff: gpu.DeviceArray,
+    recvbuff: gpu.DeviceArray | None,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    root: int,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclGatherConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself in some cases.
+    recvbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm) if comm_user_rank(comm) == root else 0` elements. Written. It may
+        be None where the call does not use it.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _gather_config(sendbuff, recvbuff, count, datatype, root, comm, stream, config)
+
+
+@_table("ncclScatterConfig")
+def _scatter_config() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
+            optional=call.IF_EMPTY,
+        ).in_place(
+            "recvbuff",
+            "True",
+            "-(setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype))) * count",
+        ),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+        config=call.Record(nccl.CollConfig, optional=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def scatter_config(
+    sendbuff: gpu.DeviceArray | None,
+    recvbuff: gpu.DeviceArray,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    root: int,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+    config: nccl.CollConfig | hints.Fields | None = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclScatterConfig(const void *sendbuff, void *recvbuff, size_t count,
+    ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream,
+    const ncclCollConfig_t *config)`
+
+    sendbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm) if comm_user_rank(comm) == root else 0` elements. It may be None
+        where the call does not use it. It may be recvbuff itself in some cases.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    config: CollConfig, or a tuple or dict of its fields.
+    """
+    return _scatter_config(sendbuff, recvbuff, count, datatype, root, comm, stream, config)
+
+
 @_table("ncclSend")
 def _send() -> call.Table:
     return call.Table(
@@ -560,3 +1019,124 @@ def recv(
     stream: a stream of any library, or None for the current one.
     """
     return _recv(recvbuff, count, datatype, peer, comm, stream)
+
+
+@_table("ncclPutSignal")
+def _put_signal() -> call.Table:
+    return call.Table(
+        localbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        peer=call.Number("i32"),
+        peer_win=call.Handle(nccl.Window),
+        peer_win_offset=call.Number("u64"),
+        sig_idx=call.Number("i32"),
+        ctx=call.Number("i32"),
+        flags=call.Number("u32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "localbuff"),
+        call.Together("localbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
+        gpu.OnStream("stream", "localbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
+
+
+def put_signal(
+    localbuff: gpu.DeviceArray,
+    count: int,
+    datatype: nccl.DataType | hints.PlainInt,
+    peer: int,
+    peer_win: nccl.Window,
+    peer_win_offset: int,
+    sig_idx: int,
+    ctx: int,
+    flags: int,
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclPutSignal(const void *localbuff, size_t count,
+    ncclDataType_t datatype, int peer, ncclWindow_t peerWin, size_t peerWinOffset,
+    int sigIdx, int ctx, unsigned int flags, ncclComm_t comm, cudaStream_t stream)`
+
+    localbuff: device array of the type that datatype gives, at least count elements.
+    count: uint64.
+    datatype: DataType.
+    peer: int32.
+    peer_win: Window.
+    peer_win_offset: uint64.
+    sig_idx: int32.
+    ctx: int32.
+    flags: uint32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    """
+    return _put_signal(
+        localbuff,
+        count,
+        datatype,
+        peer,
+        peer_win,
+        peer_win_offset,
+        sig_idx,
+        ctx,
+        flags,
+        comm,
+        stream,
+    )
+
+
+@_table("ncclSignal")
+def _signal() -> call.Table:
+    return call.Table(
+        peer=call.Number("i32"),
+        sig_idx=call.Number("i32"),
+        ctx=call.Number("i32"),
+        flags=call.Number("u32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(),
+    ).where(call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status))
+
+
+def signal(
+    peer: int, sig_idx: int, ctx: int, flags: int, comm: nccl.Comm, stream: gpu.StreamLike = None
+) -> nccl.Status:
+    """`ncclResult_t ncclSignal(int peer, int sigIdx, int ctx, unsigned int flags,
+    ncclComm_t comm, cudaStream_t stream)`
+
+    peer: int32.
+    sig_idx: int32.
+    ctx: int32.
+    flags: uint32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    """
+    return _signal(peer, sig_idx, ctx, flags, comm, stream)
+
+
+@_table("ncclWaitSignal")
+def _wait_signal() -> call.Table:
+    return call.Table(
+        n_desc=call.Number("i32", value="len(signal_descs)"),
+        signal_descs=call.Sequence(_codec("@WaitSignalDesc")),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(),
+    ).where(call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status))
+
+
+def wait_signal(
+    signal_descs: hints.Sequence[nccl.WaitSignalDesc | hints.Fields],
+    comm: nccl.Comm,
+    stream: gpu.StreamLike = None,
+) -> nccl.Status:
+    """`ncclResult_t ncclWaitSignal(int nDesc, ncclWaitSignalDesc_t *signalDescs,
+    ncclComm_t comm, cudaStream_t stream)`
+
+    signal_descs: a sequence of WaitSignalDesc. C is told its length.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
+    """
+    return _wait_signal(signal_descs, comm, stream)

@@ -7,7 +7,6 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as nccl
@@ -23,20 +22,26 @@ __all__ = [
     "comm_revoke",
     "comm_split",
     "comm_shrink",
+    "comm_get_unique_id",
+    "comm_grow",
     "comm_init_rank_scalable",
     "get_error_string",
     "get_last_error",
-    "reset_debug_init",
     "comm_get_async_error",
     "comm_count",
     "comm_cu_device",
     "comm_user_rank",
     "comm_register",
     "comm_deregister",
+    "comm_suspend",
+    "comm_resume",
+    "comm_mem_stats",
     "comm_window_register",
     "comm_window_deregister",
+    "win_get_user_ptr",
     "red_op_create_pre_mul_sum",
     "red_op_destroy",
+    "set_encryption",
 ]
 
 
@@ -253,6 +258,62 @@ def comm_shrink(
     return _comm_shrink(comm, exclude_ranks_list, config, shrink_flags)
 
 
+@_table("ncclCommGetUniqueId")
+def _comm_get_unique_id() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm), unique_id=call.OutputRecord(nccl.UniqueId)
+    ).where(call.Fails("RESULT not in (0, 7)"))
+
+
+def comm_get_unique_id(comm: nccl.Comm) -> nccl.UniqueId:
+    """`ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *uniqueId)`
+
+    comm: Comm.
+    Returns `unique_id`.
+    """
+    return _comm_get_unique_id(comm)
+
+
+@_table("ncclCommGrow")
+def _comm_grow() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm, optional=True),
+        n_ranks=call.Number("i32"),
+        unique_id=call.Record(nccl.UniqueId, optional=True),
+        rank=call.Number("i32"),
+        newcomm=call.Output("ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy)),
+        config=call.Record(nccl.Config, optional=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "comm is None or not comm.is_deferring", "comm must be blocking, and outside a group"
+        ),
+        call.Requires("config is None or config.blocking != 0", "config must be blocking"),
+        call.Remember("newcomm", {"config": "config"}),
+        call.Fails("RESULT not in (0, 7)"),
+    )
+
+
+def comm_grow(
+    comm: nccl.Comm | None,
+    n_ranks: int,
+    unique_id: nccl.UniqueId | hints.Fields | None,
+    rank: int,
+    config: nccl.Config | hints.Fields | None = None,
+) -> nccl.Comm:
+    """`ncclResult_t ncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId,
+    int rank, ncclComm_t *newcomm, ncclConfig_t *config)`
+
+    comm: Comm. It must be blocking, and outside a group.
+    n_ranks: int32.
+    unique_id: UniqueId, or a tuple or dict of its fields.
+    rank: int32.
+    config: Config, or a tuple or dict of its fields. It must be blocking.
+    Returns `newcomm`. The caller owns `newcomm`, and may close it.
+    """
+    return _comm_grow(comm, n_ranks, unique_id, rank, config)
+
+
 @_table("ncclCommInitRankScalable")
 def _comm_init_rank_scalable() -> call.Table:
     return call.Table(
@@ -311,17 +372,6 @@ def get_last_error(comm: nccl.Comm | None = None) -> str:
     comm: Comm.
     """
     return _get_last_error(comm)
-
-
-@_table("ncclResetDebugInit")
-def _reset_debug_init() -> call.Table:
-    return call.Table().where(call.Fails(""))
-
-
-@deprecated("ncclResetDebugInit is deprecated")
-def reset_debug_init() -> None:
-    """`void ncclResetDebugInit(...)`"""
-    _reset_debug_init()
 
 
 @_table("ncclCommGetAsyncError")
@@ -428,6 +478,56 @@ def comm_deregister(comm: nccl.Comm, handle: hints.Address) -> nccl.Status:
     return _comm_deregister(comm, handle)
 
 
+@_table("ncclCommSuspend")
+def _comm_suspend() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), flags=call.Number("i32")).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
+    )
+
+
+def comm_suspend(comm: nccl.Comm, flags: int) -> nccl.Status:
+    """`ncclResult_t ncclCommSuspend(ncclComm_t comm, int flags)`
+
+    comm: Comm.
+    flags: int32.
+    """
+    return _comm_suspend(comm, flags)
+
+
+@_table("ncclCommResume")
+def _comm_resume() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm)).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
+    )
+
+
+def comm_resume(comm: nccl.Comm) -> nccl.Status:
+    """`ncclResult_t ncclCommResume(ncclComm_t comm)`
+
+    comm: Comm.
+    """
+    return _comm_resume(comm)
+
+
+@_table("ncclCommMemStats")
+def _comm_mem_stats() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm), stat=call.Enum(nccl.CommMemStat), value=call.Output("u64")
+    ).where(call.Fails("RESULT not in (0, 7)"))
+
+
+def comm_mem_stats(comm: nccl.Comm, stat: nccl.CommMemStat | hints.PlainInt) -> int:
+    """`ncclResult_t ncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t stat,
+    uint64_t *value)`
+
+    comm: Comm.
+    stat: CommMemStat, one of GPU_MEM_SUSPEND, GPU_MEM_SUSPENDED, GPU_MEM_PERSIST,
+        GPU_MEM_TOTAL.
+    Returns `value`.
+    """
+    return _comm_mem_stats(comm, stat)
+
+
 @_table("ncclCommWindowRegister")
 def _comm_window_register() -> call.Table:
     return call.Table(
@@ -471,6 +571,25 @@ def comm_window_deregister(comm: nccl.Comm, win: nccl.Window) -> nccl.Status:
     win: Window. The call destroys it.
     """
     return _comm_window_deregister(comm, win)
+
+
+@_table("ncclWinGetUserPtr")
+def _win_get_user_ptr() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm),
+        win=call.Handle(nccl.Window),
+        out_user_ptr=call.Output("ptr", call.as_address),
+    ).where(call.Fails("RESULT not in (0, 7)"))
+
+
+def win_get_user_ptr(comm: nccl.Comm, win: nccl.Window) -> int:
+    """`ncclResult_t ncclWinGetUserPtr(ncclComm_t comm, ncclWindow_t win, void **outUserPtr)`
+
+    comm: Comm.
+    win: Window.
+    Returns `out_user_ptr`.
+    """
+    return _win_get_user_ptr(comm, win)
 
 
 @_table("ncclRedOpCreatePreMulSum")
@@ -524,3 +643,18 @@ def red_op_destroy(op: nccl.RedOp | hints.PlainInt, comm: nccl.Comm) -> nccl.Sta
     comm: Comm.
     """
     return _red_op_destroy(op, comm)
+
+
+@_table("ncclSetEncryption")
+def _set_encryption() -> call.Table:
+    return call.Table(config=call.Record(nccl.EncryptionConfig)).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
+    )
+
+
+def set_encryption(config: nccl.EncryptionConfig | hints.Fields) -> nccl.Status:
+    """`ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t *config)`
+
+    config: EncryptionConfig, or a tuple or dict of its fields.
+    """
+    return _set_encryption(config)

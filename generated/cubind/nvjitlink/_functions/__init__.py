@@ -28,7 +28,7 @@ _library = _Library(
     "libnvJitLink.so.13",
     find=lambda file: _gpu.find_library(file, "nvJitLink"),
     install="install cubind with its cu13-all or cu12-all extra",
-    header_version=(13, 0),
+    header_version=(13, 5),
     read_version=lambda: _package.version(),
     keeps_errno=False,
     older=lambda: _import_module(f"{__name__}._older"),

@@ -20,6 +20,8 @@ __all__ = [
     "get_linked_cubin",
     "get_linked_ptx_size",
     "get_linked_ptx",
+    "get_linked_ltoir_size",
+    "get_linked_ltoir",
     "get_error_log_size",
     "get_error_log",
     "get_info_log_size",
@@ -28,12 +30,12 @@ __all__ = [
 ]
 
 
-@_table("__nvJitLinkCreate_13_0")
+@_table("__nvJitLinkCreate_13_5")
 def _create() -> call.Table:
     return call.Table(
         handle=call.Output(
             "ptr",
-            call.Owned(nvjitlink.Handle, nvjitlink._release___nvJitLinkDestroy_13_0),
+            call.Owned(nvjitlink.Handle, nvjitlink._release___nvJitLinkDestroy_13_5),
             anyway=True,
         ),
         num_options=call.Number("u32", value="len(options)"),
@@ -42,7 +44,7 @@ def _create() -> call.Table:
 
 
 def create(options: hints.Sequence[str]) -> nvjitlink.Handle:
-    """`nvJitLinkResult __nvJitLinkCreate_13_0(nvJitLinkHandle *handle, uint32_t numOptions,
+    """`nvJitLinkResult __nvJitLinkCreate_13_5(nvJitLinkHandle *handle, uint32_t numOptions,
     const char *const *options)`
 
     options: a sequence of str. C is told its length.
@@ -51,7 +53,7 @@ def create(options: hints.Sequence[str]) -> nvjitlink.Handle:
     return _create(options)
 
 
-@_table("__nvJitLinkAddData_13_0")
+@_table("__nvJitLinkAddData_13_5")
 def _add_data() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -68,7 +70,7 @@ def add_data(
     data: str | hints.HostBuffer | tuple[int, int] | None,
     name: str | None = None,
 ) -> None:
-    """`nvJitLinkResult __nvJitLinkAddData_13_0(nvJitLinkHandle handle,
+    """`nvJitLinkResult __nvJitLinkAddData_13_5(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const void *data, size_t size, const char *name)`
 
     handle: Handle.
@@ -79,7 +81,7 @@ def add_data(
     _add_data(handle, input_type, data, name)
 
 
-@_table("__nvJitLinkAddFile_13_0")
+@_table("__nvJitLinkAddFile_13_5")
 def _add_file() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -95,7 +97,7 @@ def add_file(
     input_type: nvjitlink.InputType | hints.PlainInt,
     file_name: hints.PathLike,
 ) -> None:
-    """`nvJitLinkResult __nvJitLinkAddFile_13_0(nvJitLinkHandle handle,
+    """`nvJitLinkResult __nvJitLinkAddFile_13_5(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const char *fileName)`
 
     handle: Handle.
@@ -105,7 +107,7 @@ def add_file(
     _add_file(handle, input_type, file_name)
 
 
-@_table("__nvJitLinkComplete_13_0")
+@_table("__nvJitLinkComplete_13_5")
 def _complete() -> call.Table:
     return call.Table(handle=call.Handle(nvjitlink.Handle)).where(
         call.Fails("RESULT", remark="library.get_error_log(handle)")
@@ -113,20 +115,20 @@ def _complete() -> call.Table:
 
 
 def complete(handle: nvjitlink.Handle) -> None:
-    """`nvJitLinkResult __nvJitLinkComplete_13_0(nvJitLinkHandle handle)`
+    """`nvJitLinkResult __nvJitLinkComplete_13_5(nvJitLinkHandle handle)`
 
     handle: Handle.
     """
     _complete(handle)
 
 
-@_table("__nvJitLinkGetLinkedCubinSize_13_0")
+@_table("__nvJitLinkGetLinkedCubinSize_13_5")
 def _get_linked_cubin_size() -> call.Table:
     return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_linked_cubin_size(handle: nvjitlink.Handle) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedCubinSize_13_0(nvJitLinkHandle handle,
+    """`nvJitLinkResult __nvJitLinkGetLinkedCubinSize_13_5(nvJitLinkHandle handle,
     size_t *size)`
 
     handle: Handle.
@@ -135,7 +137,7 @@ def get_linked_cubin_size(handle: nvjitlink.Handle) -> int:
     return _get_linked_cubin_size(handle)
 
 
-@_table("__nvJitLinkGetLinkedCubin_13_0")
+@_table("__nvJitLinkGetLinkedCubin_13_5")
 def _get_linked_cubin() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -144,7 +146,7 @@ def _get_linked_cubin() -> call.Table:
 
 
 def get_linked_cubin(handle: nvjitlink.Handle) -> bytes:
-    """`nvJitLinkResult __nvJitLinkGetLinkedCubin_13_0(nvJitLinkHandle handle, void *cubin)`
+    """`nvJitLinkResult __nvJitLinkGetLinkedCubin_13_5(nvJitLinkHandle handle, void *cubin)`
 
     handle: Handle.
     Returns `cubin`.
@@ -152,13 +154,13 @@ def get_linked_cubin(handle: nvjitlink.Handle) -> bytes:
     return _get_linked_cubin(handle)
 
 
-@_table("__nvJitLinkGetLinkedPtxSize_13_0")
+@_table("__nvJitLinkGetLinkedPtxSize_13_5")
 def _get_linked_ptx_size() -> call.Table:
     return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_linked_ptx_size(handle: nvjitlink.Handle) -> int:
-    """`nvJitLinkResult __nvJitLinkGetLinkedPtxSize_13_0(nvJitLinkHandle handle, size_t *size)`
+    """`nvJitLinkResult __nvJitLinkGetLinkedPtxSize_13_5(nvJitLinkHandle handle, size_t *size)`
 
     handle: Handle.
     Returns `size`.
@@ -166,7 +168,7 @@ def get_linked_ptx_size(handle: nvjitlink.Handle) -> int:
     return _get_linked_ptx_size(handle)
 
 
-@_table("__nvJitLinkGetLinkedPtx_13_0")
+@_table("__nvJitLinkGetLinkedPtx_13_5")
 def _get_linked_ptx() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -175,7 +177,7 @@ def _get_linked_ptx() -> call.Table:
 
 
 def get_linked_ptx(handle: nvjitlink.Handle) -> str:
-    """`nvJitLinkResult __nvJitLinkGetLinkedPtx_13_0(nvJitLinkHandle handle, char *ptx)`
+    """`nvJitLinkResult __nvJitLinkGetLinkedPtx_13_5(nvJitLinkHandle handle, char *ptx)`
 
     handle: Handle.
     Returns `ptx`.
@@ -183,13 +185,45 @@ def get_linked_ptx(handle: nvjitlink.Handle) -> str:
     return _get_linked_ptx(handle)
 
 
-@_table("__nvJitLinkGetErrorLogSize_13_0")
+@_table("__nvJitLinkGetLinkedLTOIRSize_13_5")
+def _get_linked_ltoir_size() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
+
+
+def get_linked_ltoir_size(handle: nvjitlink.Handle) -> int:
+    """`nvJitLinkResult __nvJitLinkGetLinkedLTOIRSize_13_5(nvJitLinkHandle handle,
+    size_t *size)`
+
+    handle: Handle.
+    Returns `size`.
+    """
+    return _get_linked_ltoir_size(handle)
+
+
+@_table("__nvJitLinkGetLinkedLTOIR_13_5")
+def _get_linked_ltoir() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        ltoir=call.OutputBytes("library.get_linked_ltoir_size(handle)"),
+    ).where(call.AlwaysChecked())
+
+
+def get_linked_ltoir(handle: nvjitlink.Handle) -> bytes:
+    """`nvJitLinkResult __nvJitLinkGetLinkedLTOIR_13_5(nvJitLinkHandle handle, void *ltoir)`
+
+    handle: Handle.
+    Returns `ltoir`.
+    """
+    return _get_linked_ltoir(handle)
+
+
+@_table("__nvJitLinkGetErrorLogSize_13_5")
 def _get_error_log_size() -> call.Table:
     return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_error_log_size(handle: nvjitlink.Handle) -> int:
-    """`nvJitLinkResult __nvJitLinkGetErrorLogSize_13_0(nvJitLinkHandle handle, size_t *size)`
+    """`nvJitLinkResult __nvJitLinkGetErrorLogSize_13_5(nvJitLinkHandle handle, size_t *size)`
 
     handle: Handle.
     Returns `size`.
@@ -197,7 +231,7 @@ def get_error_log_size(handle: nvjitlink.Handle) -> int:
     return _get_error_log_size(handle)
 
 
-@_table("__nvJitLinkGetErrorLog_13_0")
+@_table("__nvJitLinkGetErrorLog_13_5")
 def _get_error_log() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -206,7 +240,7 @@ def _get_error_log() -> call.Table:
 
 
 def get_error_log(handle: nvjitlink.Handle) -> str:
-    """`nvJitLinkResult __nvJitLinkGetErrorLog_13_0(nvJitLinkHandle handle, char *log)`
+    """`nvJitLinkResult __nvJitLinkGetErrorLog_13_5(nvJitLinkHandle handle, char *log)`
 
     handle: Handle.
     Returns `log`.
@@ -214,13 +248,13 @@ def get_error_log(handle: nvjitlink.Handle) -> str:
     return _get_error_log(handle)
 
 
-@_table("__nvJitLinkGetInfoLogSize_13_0")
+@_table("__nvJitLinkGetInfoLogSize_13_5")
 def _get_info_log_size() -> call.Table:
     return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_info_log_size(handle: nvjitlink.Handle) -> int:
-    """`nvJitLinkResult __nvJitLinkGetInfoLogSize_13_0(nvJitLinkHandle handle, size_t *size)`
+    """`nvJitLinkResult __nvJitLinkGetInfoLogSize_13_5(nvJitLinkHandle handle, size_t *size)`
 
     handle: Handle.
     Returns `size`.
@@ -228,7 +262,7 @@ def get_info_log_size(handle: nvjitlink.Handle) -> int:
     return _get_info_log_size(handle)
 
 
-@_table("__nvJitLinkGetInfoLog_13_0")
+@_table("__nvJitLinkGetInfoLog_13_5")
 def _get_info_log() -> call.Table:
     return call.Table(
         handle=call.Handle(nvjitlink.Handle),
@@ -237,7 +271,7 @@ def _get_info_log() -> call.Table:
 
 
 def get_info_log(handle: nvjitlink.Handle) -> str:
-    """`nvJitLinkResult __nvJitLinkGetInfoLog_13_0(nvJitLinkHandle handle, char *log)`
+    """`nvJitLinkResult __nvJitLinkGetInfoLog_13_5(nvJitLinkHandle handle, char *log)`
 
     handle: Handle.
     Returns `log`.

@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import nvml as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -25,7 +26,11 @@ _library = _Library(
     _package.__name__,
     "libnvidia-ml.so.1",
     install="install NVIDIA's driver, which has it",
+    header_version=(13, 5),
+    read_version=lambda: _call.split_version(_package.system_get_cuda_driver_version(), 1000, 10),
+    backward_compatible=True,
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(_library, _tables.returned, {"nvmlErrorString": {"result": "str"}})
 

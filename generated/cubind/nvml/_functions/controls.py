@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as nvml
@@ -15,6 +16,8 @@ __all__ = [
     "device_clear_cpu_affinity",
     "device_set_clock_offsets",
     "device_set_power_mizer_mode_v1",
+    "device_set_adaptive_tgp_mode_v1",
+    "device_set_memory_limits_v1",
     "device_set_dram_encryption_mode",
     "device_set_conf_compute_unprotected_mem_size",
     "device_set_power_management_limit_v2",
@@ -52,9 +55,11 @@ __all__ = [
     "device_workload_power_profile_get_current_profiles",
     "device_workload_power_profile_set_requested_profiles",
     "device_workload_power_profile_clear_requested_profiles",
+    "device_workload_power_profile_update_profiles_v1",
     "device_power_smoothing_activate_preset_profile",
     "device_power_smoothing_update_preset_profile_param",
     "device_power_smoothing_set_state",
+    "device_set_rusd_settings_v1",
 ]
 
 
@@ -118,6 +123,44 @@ def device_set_power_mizer_mode_v1(
     power_mizer_mode: DevicePowerMizerModesV1, or a tuple or dict of its fields.
     """
     _device_set_power_mizer_mode_v1(device, power_mizer_mode)
+
+
+@_table("nvmlDeviceSetAdaptiveTgpMode_v1")
+def _device_set_adaptive_tgp_mode_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), mode=call.Enum(nvml.EnableState)
+    )
+
+
+def device_set_adaptive_tgp_mode_v1(
+    device: nvml.Device, mode: nvml.EnableState | hints.PlainInt
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetAdaptiveTgpMode_v1(nvmlDevice_t device,
+    nvmlEnableState_t mode)`
+
+    device: Device.
+    mode: EnableState, one of DISABLED, ENABLED.
+    """
+    _device_set_adaptive_tgp_mode_v1(device, mode)
+
+
+@_table("nvmlDeviceSetMemoryLimits_v1")
+def _device_set_memory_limits_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), limits=call.Record(nvml.SetMemoryLimitsV1)
+    )
+
+
+def device_set_memory_limits_v1(
+    device: nvml.Device, limits: nvml.SetMemoryLimitsV1 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetMemoryLimits_v1(nvmlDevice_t device,
+    nvmlSetMemoryLimits_v1_t *limits)`
+
+    device: Device.
+    limits: SetMemoryLimitsV1, or a tuple or dict of its fields.
+    """
+    _device_set_memory_limits_v1(device, limits)
 
 
 @_table("nvmlDeviceSetDramEncryptionMode")
@@ -361,6 +404,7 @@ def _device_set_applications_clocks() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceSetApplicationsClocks is deprecated")
 def device_set_applications_clocks(
     device: nvml.Device, mem_clock_mhz: int, graphics_clock_mhz: int
 ) -> None:
@@ -379,6 +423,7 @@ def _device_reset_applications_clocks() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device))
 
 
+@deprecated("nvmlDeviceResetApplicationsClocks is deprecated")
 def device_reset_applications_clocks(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)`
 
@@ -568,6 +613,7 @@ def _device_set_gpc_clk_vf_offset() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device, changes=True), offset=call.Number("i32"))
 
 
+@deprecated("nvmlDeviceSetGpcClkVfOffset is deprecated")
 def device_set_gpc_clk_vf_offset(device: nvml.Device, offset: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)`
 
@@ -582,6 +628,7 @@ def _device_set_mem_clk_vf_offset() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device, changes=True), offset=call.Number("i32"))
 
 
+@deprecated("nvmlDeviceSetMemClkVfOffset is deprecated")
 def device_set_mem_clk_vf_offset(device: nvml.Device, offset: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)`
 
@@ -764,6 +811,7 @@ def _device_workload_power_profile_set_requested_profiles() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceWorkloadPowerProfileSetRequestedProfiles is deprecated")
 def device_workload_power_profile_set_requested_profiles(
     device: nvml.Device, requested_profiles: nvml.WorkloadPowerProfileRequestedProfilesV1
 ) -> None:
@@ -784,6 +832,7 @@ def _device_workload_power_profile_clear_requested_profiles() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceWorkloadPowerProfileClearRequestedProfiles is deprecated")
 def device_workload_power_profile_clear_requested_profiles(
     device: nvml.Device, requested_profiles: nvml.WorkloadPowerProfileRequestedProfilesV1
 ) -> None:
@@ -794,6 +843,26 @@ def device_workload_power_profile_clear_requested_profiles(
     requested_profiles: WorkloadPowerProfileRequestedProfilesV1. Written.
     """
     _device_workload_power_profile_clear_requested_profiles(device, requested_profiles)
+
+
+@_table("nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1")
+def _device_workload_power_profile_update_profiles_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        update_profiles=call.Record(nvml.WorkloadPowerProfileUpdateProfilesV1, changes=True),
+    )
+
+
+def device_workload_power_profile_update_profiles_v1(
+    device: nvml.Device, update_profiles: nvml.WorkloadPowerProfileUpdateProfilesV1
+) -> None:
+    """`nvmlReturn_t nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1(nvmlDevice_t device,
+    nvmlWorkloadPowerProfileUpdateProfiles_v1_t *updateProfiles)`
+
+    device: Device.
+    update_profiles: WorkloadPowerProfileUpdateProfilesV1. Written.
+    """
+    _device_workload_power_profile_update_profiles_v1(device, update_profiles)
 
 
 @_table("nvmlDevicePowerSmoothingActivatePresetProfile")
@@ -851,3 +920,22 @@ def device_power_smoothing_set_state(
     state: PowerSmoothingStateV1, or a tuple or dict of its fields.
     """
     _device_power_smoothing_set_state(device, state)
+
+
+@_table("nvmlDeviceSetRusdSettings_v1")
+def _device_set_rusd_settings_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), settings=call.Record(nvml.RusdSettingsV1)
+    )
+
+
+def device_set_rusd_settings_v1(
+    device: nvml.Device, settings: nvml.RusdSettingsV1 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetRusdSettings_v1(nvmlDevice_t device,
+    nvmlRusdSettings_v1_t *settings)`
+
+    device: Device.
+    settings: RusdSettingsV1, or a tuple or dict of its fields.
+    """
+    _device_set_rusd_settings_v1(device, settings)

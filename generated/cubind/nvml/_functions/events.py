@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import hints
 from . import _table
 from . import _package as nvml
 
@@ -13,6 +14,12 @@ __all__ = [
     "device_register_events",
     "device_get_supported_event_types",
     "event_set_wait",
+    "event_set_register_gpu_operational_events_v1",
+    "event_set_wait_v3",
+    "event_set_get_context_count_v1",
+    "event_set_get_context_info_v1",
+    "event_set_get_context_data_v1",
+    "event_set_get_gpu_operational_event_context_legacy_xid_v1",
     "system_event_set_create",
     "system_event_set_free",
     "system_register_events",
@@ -95,6 +102,125 @@ def event_set_wait(set: nvml.EventSet, timeout_ms: int) -> nvml.EventData:
     Returns `data`.
     """
     return _event_set_wait(set, timeout_ms)
+
+
+@_table("nvmlEventSetRegisterGpuOperationalEvents_v1")
+def _event_set_register_gpu_operational_events_v1() -> call.Table:
+    return call.Table(
+        event_set=call.Handle(nvml.EventSet, changes=True),
+        config=call.Record(nvml.GpuOperationalEventConfigV1),
+    )
+
+
+def event_set_register_gpu_operational_events_v1(
+    event_set: nvml.EventSet, config: nvml.GpuOperationalEventConfigV1 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlEventSetRegisterGpuOperationalEvents_v1(nvmlEventSet_t eventSet,
+    const nvmlGpuOperationalEventConfig_v1_t *config)`
+
+    event_set: EventSet.
+    config: GpuOperationalEventConfigV1, or a tuple or dict of its fields.
+    """
+    _event_set_register_gpu_operational_events_v1(event_set, config)
+
+
+@_table("nvmlEventSetWait_v3")
+def _event_set_wait_v3() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        params=call.Record(nvml.EventSetWaitV3, changes=True),
+    )
+
+
+def event_set_wait_v3(set: nvml.EventSet, params: nvml.EventSetWaitV3) -> None:
+    """`nvmlReturn_t nvmlEventSetWait_v3(nvmlEventSet_t set, nvmlEventSetWait_v3_t *params)`
+
+    set: EventSet.
+    params: EventSetWaitV3. Written.
+    """
+    _event_set_wait_v3(set, params)
+
+
+@_table("nvmlEventSetGetContextCount_v1")
+def _event_set_get_context_count_v1() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        params=call.OutputRecord(nvml.EventSetGetContextCountV1),
+    )
+
+
+def event_set_get_context_count_v1(set: nvml.EventSet) -> nvml.EventSetGetContextCountV1:
+    """`nvmlReturn_t nvmlEventSetGetContextCount_v1(nvmlEventSet_t set,
+    nvmlEventSetGetContextCount_v1_t *params)`
+
+    set: EventSet.
+    Returns `params`.
+    """
+    return _event_set_get_context_count_v1(set)
+
+
+@_table("nvmlEventSetGetContextInfo_v1")
+def _event_set_get_context_info_v1() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        params=call.Record(nvml.EventSetGetContextInfoV1, changes=True),
+    )
+
+
+def event_set_get_context_info_v1(
+    set: nvml.EventSet, params: nvml.EventSetGetContextInfoV1
+) -> None:
+    """`nvmlReturn_t nvmlEventSetGetContextInfo_v1(nvmlEventSet_t set,
+    nvmlEventSetGetContextInfo_v1_t *params)`
+
+    set: EventSet.
+    params: EventSetGetContextInfoV1. Written.
+    """
+    _event_set_get_context_info_v1(set, params)
+
+
+@_table("nvmlEventSetGetContextData_v1")
+def _event_set_get_context_data_v1() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        params=call.Record(nvml.EventSetGetContextDataV1, changes=True),
+    ).where(
+        call.FieldSizes("params", {"data": "params.data and params.dataSize"}, written=["data"]),
+        call.Together("params"),
+    )
+
+
+def event_set_get_context_data_v1(
+    set: nvml.EventSet, params: nvml.EventSetGetContextDataV1
+) -> None:
+    """`nvmlReturn_t nvmlEventSetGetContextData_v1(nvmlEventSet_t set,
+    nvmlEventSetGetContextData_v1_t *params)`
+
+    set: EventSet.
+    params: EventSetGetContextDataV1. Written. Its arrays must be as large as its other
+        fields say.
+    """
+    _event_set_get_context_data_v1(set, params)
+
+
+@_table("nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1")
+def _event_set_get_gpu_operational_event_context_legacy_xid_v1() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        params=call.Record(nvml.EventSetGetGpuOperationalEventContextLegacyXidV1, changes=True),
+    )
+
+
+def event_set_get_gpu_operational_event_context_legacy_xid_v1(
+    set: nvml.EventSet, params: nvml.EventSetGetGpuOperationalEventContextLegacyXidV1
+) -> None:
+    """`nvmlReturn_t nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1(nvmlEventSet_t set,
+    nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1_t *params)`
+
+    set: EventSet.
+    params: EventSetGetGpuOperationalEventContextLegacyXidV1. Written.
+    """
+    _event_set_get_gpu_operational_event_context_legacy_xid_v1(set, params)
 
 
 @_table("nvmlSystemEventSetCreate")

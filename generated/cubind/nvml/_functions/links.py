@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as nvml
 
@@ -28,7 +29,15 @@ __all__ = [
     "device_get_nvlink_supported_bw_modes",
     "device_get_nvlink_bw_mode",
     "device_set_nvlink_bw_mode",
+    "device_set_nvlink_bw_mode_async_v1",
     "device_get_nvlink_info",
+    "device_get_nvlink_info_v3",
+    "device_get_nvlink_telemetry_samples_v1",
+    "device_get_nvlink_remap_table_info_v1",
+    "device_set_nvlink_nvle_ready_v1",
+    "device_lock_nvlink_remap_table_v1",
+    "device_setup_nvlink_nvle_encryption_key_v1",
+    "device_get_nvlink_nvle_private_info_v1",
 ]
 
 
@@ -166,6 +175,7 @@ def _device_set_nvlink_utilization_control() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceSetNvLinkUtilizationControl is deprecated")
 def device_set_nvlink_utilization_control(
     device: nvml.Device,
     link: int,
@@ -196,6 +206,7 @@ def _device_get_nvlink_utilization_control() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetNvLinkUtilizationControl is deprecated")
 def device_get_nvlink_utilization_control(
     device: nvml.Device, link: int, counter: int
 ) -> nvml.NvLinkUtilizationControl:
@@ -221,6 +232,7 @@ def _device_get_nvlink_utilization_counter() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetNvLinkUtilizationCounter is deprecated")
 def device_get_nvlink_utilization_counter(
     device: nvml.Device, link: int, counter: int
 ) -> tuple[int, int]:
@@ -246,6 +258,7 @@ def _device_freeze_nvlink_utilization_counter() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceFreezeNvLinkUtilizationCounter is deprecated")
 def device_freeze_nvlink_utilization_counter(
     device: nvml.Device, link: int, counter: int, freeze: nvml.EnableState | hints.PlainInt
 ) -> None:
@@ -267,6 +280,7 @@ def _device_reset_nvlink_utilization_counter() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceResetNvLinkUtilizationCounter is deprecated")
 def device_reset_nvlink_utilization_counter(device: nvml.Device, link: int, counter: int) -> None:
     """`nvmlReturn_t nvmlDeviceResetNvLinkUtilizationCounter(nvmlDevice_t device,
     unsigned int link, unsigned int counter)`
@@ -401,6 +415,26 @@ def device_set_nvlink_bw_mode(
     _device_set_nvlink_bw_mode(device, set_bw_mode)
 
 
+@_table("nvmlDeviceSetNvlinkBwModeAsync_v1")
+def _device_set_nvlink_bw_mode_async_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        set_bw_mode_async=call.Record(nvml.NvlinkSetBwModeAsyncV1, changes=True),
+    )
+
+
+def device_set_nvlink_bw_mode_async_v1(
+    device: nvml.Device, set_bw_mode_async: nvml.NvlinkSetBwModeAsyncV1
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetNvlinkBwModeAsync_v1(nvmlDevice_t device,
+    nvmlNvlinkSetBwModeAsync_v1_t *setBwModeAsync)`
+
+    device: Device.
+    set_bw_mode_async: NvlinkSetBwModeAsyncV1. Written.
+    """
+    _device_set_nvlink_bw_mode_async_v1(device, set_bw_mode_async)
+
+
 @_table("nvmlDeviceGetNvLinkInfo")
 def _device_get_nvlink_info() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device), info=call.OutputRecord(nvml.NvLinkInfoV2))
@@ -413,3 +447,134 @@ def device_get_nvlink_info(device: nvml.Device) -> nvml.NvLinkInfoV2:
     Returns `info`.
     """
     return _device_get_nvlink_info(device)
+
+
+@_table("nvmlDeviceGetNvLinkInfo_v3")
+def _device_get_nvlink_info_v3() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), info=call.OutputRecord(nvml.NvLinkInfoV3))
+
+
+def device_get_nvlink_info_v3(device: nvml.Device) -> nvml.NvLinkInfoV3:
+    """`nvmlReturn_t nvmlDeviceGetNvLinkInfo_v3(nvmlDevice_t device,
+    nvmlNvLinkInfo_v3_t *info)`
+
+    device: Device.
+    Returns `info`.
+    """
+    return _device_get_nvlink_info_v3(device)
+
+
+@_table("nvmlDeviceGetNvLinkTelemetrySamples_v1")
+def _device_get_nvlink_telemetry_samples_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        samples=call.Record(nvml.NvlinkTelemetrySamplesV1, changes=True),
+    )
+
+
+def device_get_nvlink_telemetry_samples_v1(
+    device: nvml.Device, samples: nvml.NvlinkTelemetrySamplesV1
+) -> None:
+    """`nvmlReturn_t nvmlDeviceGetNvLinkTelemetrySamples_v1(nvmlDevice_t device,
+    nvmlNvlinkTelemetrySamples_v1_t *samples)`
+
+    device: Device.
+    samples: NvlinkTelemetrySamplesV1. Written.
+    """
+    _device_get_nvlink_telemetry_samples_v1(device, samples)
+
+
+@_table("nvmlDeviceGetNvlinkRemapTableInfo_v1")
+def _device_get_nvlink_remap_table_info_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        remap_table_info=call.OutputRecord(nvml.NvlinkGetRemapTableInfoV1),
+    )
+
+
+def device_get_nvlink_remap_table_info_v1(device: nvml.Device) -> nvml.NvlinkGetRemapTableInfoV1:
+    """`nvmlReturn_t nvmlDeviceGetNvlinkRemapTableInfo_v1(nvmlDevice_t device,
+    nvmlNvlinkGetRemapTableInfo_v1_t *remapTableInfo)`
+
+    device: Device.
+    Returns `remap_table_info`.
+    """
+    return _device_get_nvlink_remap_table_info_v1(device)
+
+
+@_table("nvmlDeviceSetNvlinkNvleReady_v1")
+def _device_set_nvlink_nvle_ready_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        set_nvle_ready=call.Record(nvml.NvlinkSetNvleReadyV1),
+    )
+
+
+def device_set_nvlink_nvle_ready_v1(
+    device: nvml.Device, set_nvle_ready: nvml.NvlinkSetNvleReadyV1 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetNvlinkNvleReady_v1(nvmlDevice_t device,
+    nvmlNvlinkSetNvleReady_v1_t *setNvleReady)`
+
+    device: Device.
+    set_nvle_ready: NvlinkSetNvleReadyV1, or a tuple or dict of its fields.
+    """
+    _device_set_nvlink_nvle_ready_v1(device, set_nvle_ready)
+
+
+@_table("nvmlDeviceLockNvlinkRemapTable_v1")
+def _device_lock_nvlink_remap_table_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        remap_table_lock_info=call.Record(nvml.NvlinkLockRemapTableV1, changes=True),
+    )
+
+
+def device_lock_nvlink_remap_table_v1(
+    device: nvml.Device, remap_table_lock_info: nvml.NvlinkLockRemapTableV1
+) -> None:
+    """`nvmlReturn_t nvmlDeviceLockNvlinkRemapTable_v1(nvmlDevice_t device,
+    nvmlNvlinkLockRemapTable_v1_t *remapTableLockInfo)`
+
+    device: Device.
+    remap_table_lock_info: NvlinkLockRemapTableV1. Written.
+    """
+    _device_lock_nvlink_remap_table_v1(device, remap_table_lock_info)
+
+
+@_table("nvmlDeviceSetupNvlinkNvleEncryptionKey_v1")
+def _device_setup_nvlink_nvle_encryption_key_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        encryption_key=call.Record(nvml.NvlinkSetupNvleEncryptionKeyV1),
+    )
+
+
+def device_setup_nvlink_nvle_encryption_key_v1(
+    device: nvml.Device, encryption_key: nvml.NvlinkSetupNvleEncryptionKeyV1 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(nvmlDevice_t device,
+    nvmlNvlinkSetupNvleEncryptionKey_v1_t *encryptionKey)`
+
+    device: Device.
+    encryption_key: NvlinkSetupNvleEncryptionKeyV1, or a tuple or dict of its fields.
+    """
+    _device_setup_nvlink_nvle_encryption_key_v1(device, encryption_key)
+
+
+@_table("nvmlDeviceGetNvlinkNvlePrivateInfo_v1")
+def _device_get_nvlink_nvle_private_info_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        private_info=call.OutputRecord(nvml.NvlinkNvlePrivateInfoV1),
+    )
+
+
+def device_get_nvlink_nvle_private_info_v1(device: nvml.Device) -> nvml.NvlinkNvlePrivateInfoV1:
+    """`nvmlReturn_t nvmlDeviceGetNvlinkNvlePrivateInfo_v1(nvmlDevice_t device,
+    nvmlNvlinkNvlePrivateInfo_v1_t *privateInfo)`
+
+    device: Device.
+    Returns `private_info`.
+    """
+    return _device_get_nvlink_nvle_private_info_v1(device)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as nvml
@@ -30,6 +31,7 @@ __all__ = [
     "device_get_numa_node_id",
     "device_get_addressing_mode",
     "device_get_repair_status",
+    "device_get_unrepairable_memory_flag_v1",
     "device_get_topology_common_ancestor",
     "device_get_topology_nearest_gpus",
     "device_get_p2p_status",
@@ -41,6 +43,8 @@ __all__ = [
     "device_get_inforom_configuration_checksum",
     "device_validate_inforom",
     "device_get_last_bbx_flush_time",
+    "device_get_bbx_time_data_v1",
+    "device_get_gpu_uptime_v1",
     "device_get_display_mode",
     "device_get_display_active",
     "device_get_persistence_mode",
@@ -99,9 +103,11 @@ __all__ = [
     "device_get_power_mizer_mode_v1",
     "device_get_total_energy_consumption",
     "device_get_enforced_power_limit",
+    "device_get_adaptive_tgp_mode_info_v1",
     "device_get_gpu_operation_mode",
     "device_get_memory_info",
     "device_get_memory_info_v2",
+    "device_get_memory_limits_v1",
     "device_get_compute_mode",
     "device_get_cuda_compute_capability",
     "device_get_dram_encryption_mode",
@@ -144,6 +150,8 @@ __all__ = [
     "device_get_bus_type",
     "device_get_gpu_fabric_info",
     "device_get_gpu_fabric_info_v",
+    "device_get_gpu_fabric_info_v4",
+    "device_get_gpu_fabric_info_v5",
     "device_get_conf_compute_mem_size_info",
     "device_get_conf_compute_protected_memory_usage",
     "device_get_conf_compute_gpu_certificate",
@@ -155,6 +163,7 @@ __all__ = [
     "device_get_accounting_stats",
     "device_get_accounting_pids",
     "device_get_accounting_buffer_size",
+    "device_get_accounting_stats_v2",
     "device_get_retired_pages",
     "device_get_retired_pages_v2",
     "device_get_retired_pages_pending_status",
@@ -167,11 +176,15 @@ __all__ = [
     "device_get_platform_info",
     "device_get_pdi",
     "device_get_hostname_v1",
+    "device_perf_metrics_get_samples_v1",
     "device_get_field_values",
     "device_read_write_prm_v1",
+    "device_read_prm_counters_v1",
     "device_get_compute_instance_id",
     "device_get_capabilities",
     "device_get_sram_unique_uncorrected_ecc_error_counts",
+    "device_get_remapped_rows_v2",
+    "device_get_bank_remapper_status_v1",
 ]
 
 
@@ -226,6 +239,7 @@ def _device_get_handle_by_serial() -> call.Table:
     return call.Table(serial=call.Text(), device=call.Output("ptr", call.Borrowed(nvml.Device)))
 
 
+@deprecated("nvmlDeviceGetHandleBySerial is deprecated")
 def device_get_handle_by_serial(serial: str) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleBySerial(const char *serial, nvmlDevice_t *device)`
 
@@ -492,6 +506,24 @@ def device_get_repair_status(device: nvml.Device) -> nvml.RepairStatusV1:
     return _device_get_repair_status(device)
 
 
+@_table("nvmlDeviceGetUnrepairableMemoryFlag_v1")
+def _device_get_unrepairable_memory_flag_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        unrepairable_memory_status=call.OutputRecord(nvml.UnrepairableMemoryStatusV1),
+    )
+
+
+def device_get_unrepairable_memory_flag_v1(device: nvml.Device) -> nvml.UnrepairableMemoryStatusV1:
+    """`nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t device,
+    nvmlUnrepairableMemoryStatus_v1_t *unrepairableMemoryStatus)`
+
+    device: Device.
+    Returns `unrepairable_memory_status`.
+    """
+    return _device_get_unrepairable_memory_flag_v1(device)
+
+
 @_table("nvmlDeviceGetTopologyCommonAncestor")
 def _device_get_topology_common_ancestor() -> call.Table:
     return call.Table(
@@ -701,6 +733,38 @@ def device_get_last_bbx_flush_time(device: nvml.Device) -> tuple[int, int]:
     Returns `timestamp` and `duration_us`.
     """
     return _device_get_last_bbx_flush_time(device)
+
+
+@_table("nvmlDeviceGetBBXTimeData_v1")
+def _device_get_bbx_time_data_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), time_data=call.OutputRecord(nvml.BBXTimeDataV1)
+    )
+
+
+def device_get_bbx_time_data_v1(device: nvml.Device) -> nvml.BBXTimeDataV1:
+    """`nvmlReturn_t nvmlDeviceGetBBXTimeData_v1(nvmlDevice_t device,
+    nvmlBBXTimeData_v1_t *timeData)`
+
+    device: Device.
+    Returns `time_data`.
+    """
+    return _device_get_bbx_time_data_v1(device)
+
+
+@_table("nvmlDeviceGetGpuUptime_v1")
+def _device_get_gpu_uptime_v1() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), uptime=call.OutputRecord(nvml.GpuUptimeV1))
+
+
+def device_get_gpu_uptime_v1(device: nvml.Device) -> nvml.GpuUptimeV1:
+    """`nvmlReturn_t nvmlDeviceGetGpuUptime_v1(nvmlDevice_t device,
+    nvmlGpuUptime_v1_t *uptime)`
+
+    device: Device.
+    Returns `uptime`.
+    """
+    return _device_get_gpu_uptime_v1(device)
 
 
 @_table("nvmlDeviceGetDisplayMode")
@@ -947,6 +1011,7 @@ def _device_get_applications_clock() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetApplicationsClock is deprecated")
 def device_get_applications_clock(
     device: nvml.Device, clock_type: nvml.ClockType | hints.PlainInt
 ) -> int:
@@ -969,6 +1034,7 @@ def _device_get_default_applications_clock() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetDefaultApplicationsClock is deprecated")
 def device_get_default_applications_clock(
     device: nvml.Device, clock_type: nvml.ClockType | hints.PlainInt
 ) -> int:
@@ -1231,6 +1297,7 @@ def _device_get_temperature() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetTemperature is deprecated")
 def device_get_temperature(
     device: nvml.Device, sensor_type: nvml.TemperatureSensors | hints.PlainInt
 ) -> int:
@@ -1238,7 +1305,7 @@ def device_get_temperature(
     nvmlTemperatureSensors_t sensorType, unsigned int *temp)`
 
     device: Device.
-    sensor_type: TemperatureSensors, one of GPU, COUNT.
+    sensor_type: TemperatureSensors, one of GPU, GPU_MAX, COUNT.
     Returns `temp`.
     """
     return _device_get_temperature(device, sensor_type)
@@ -1372,6 +1439,7 @@ def _device_get_current_clocks_throttle_reasons() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device), clocks_throttle_reasons=call.Output("u64"))
 
 
+@deprecated("nvmlDeviceGetCurrentClocksThrottleReasons is deprecated")
 def device_get_current_clocks_throttle_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
     unsigned long long *clocksThrottleReasons)`
@@ -1406,6 +1474,7 @@ def _device_get_supported_clocks_throttle_reasons() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetSupportedClocksThrottleReasons is deprecated")
 def device_get_supported_clocks_throttle_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetSupportedClocksThrottleReasons(nvmlDevice_t device,
     unsigned long long *supportedClocksThrottleReasons)`
@@ -1421,6 +1490,7 @@ def _device_get_power_state() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device), state=call.Output("u32", nvml.Pstates))
 
 
+@deprecated("nvmlDeviceGetPowerState is deprecated")
 def device_get_power_state(device: nvml.Device) -> nvml.Pstates:
     """`nvmlReturn_t nvmlDeviceGetPowerState(nvmlDevice_t device, nvmlPstates_t *pState)`
 
@@ -1603,6 +1673,7 @@ def _device_get_power_management_mode() -> call.Table:
     return call.Table(device=call.Handle(nvml.Device), mode=call.Output("u32", nvml.EnableState))
 
 
+@deprecated("nvmlDeviceGetPowerManagementMode is deprecated")
 def device_get_power_management_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device,
     nvmlEnableState_t *mode)`
@@ -1721,6 +1792,23 @@ def device_get_enforced_power_limit(device: nvml.Device) -> int:
     return _device_get_enforced_power_limit(device)
 
 
+@_table("nvmlDeviceGetAdaptiveTgpModeInfo_v1")
+def _device_get_adaptive_tgp_mode_info_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), info=call.OutputRecord(nvml.AdaptiveTgpModeInfoV1)
+    )
+
+
+def device_get_adaptive_tgp_mode_info_v1(device: nvml.Device) -> nvml.AdaptiveTgpModeInfoV1:
+    """`nvmlReturn_t nvmlDeviceGetAdaptiveTgpModeInfo_v1(nvmlDevice_t device,
+    nvmlAdaptiveTgpModeInfo_v1_t *info)`
+
+    device: Device.
+    Returns `info`.
+    """
+    return _device_get_adaptive_tgp_mode_info_v1(device)
+
+
 @_table("nvmlDeviceGetGpuOperationMode")
 def _device_get_gpu_operation_mode() -> call.Table:
     return call.Table(
@@ -1768,6 +1856,23 @@ def device_get_memory_info_v2(device: nvml.Device) -> nvml.MemoryV2:
     Returns `memory`.
     """
     return _device_get_memory_info_v2(device)
+
+
+@_table("nvmlDeviceGetMemoryLimits_v1")
+def _device_get_memory_limits_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), limits=call.Record(nvml.GetMemoryLimitsV1, changes=True)
+    )
+
+
+def device_get_memory_limits_v1(device: nvml.Device, limits: nvml.GetMemoryLimitsV1) -> None:
+    """`nvmlReturn_t nvmlDeviceGetMemoryLimits_v1(nvmlDevice_t device,
+    nvmlGetMemoryLimits_v1_t *limits)`
+
+    device: Device.
+    limits: GetMemoryLimitsV1. Written.
+    """
+    _device_get_memory_limits_v1(device, limits)
 
 
 @_table("nvmlDeviceGetComputeMode")
@@ -1925,6 +2030,7 @@ def _device_get_detailed_ecc_errors() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetDetailedEccErrors is deprecated")
 def device_get_detailed_ecc_errors(
     device: nvml.Device,
     error_type: nvml.MemoryErrorType | hints.PlainInt,
@@ -2435,6 +2541,7 @@ def _device_get_violation_status() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetViolationStatus is deprecated")
 def device_get_violation_status(
     device: nvml.Device, perf_policy_type: nvml.PerfPolicyType | hints.PlainInt
 ) -> nvml.ViolationTime:
@@ -2570,6 +2677,7 @@ def _device_get_gpu_fabric_info() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetGpuFabricInfo is deprecated")
 def device_get_gpu_fabric_info(device: nvml.Device) -> nvml.GpuFabricInfo:
     """`nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device,
     nvmlGpuFabricInfo_t *gpuFabricInfo)`
@@ -2595,6 +2703,40 @@ def device_get_gpu_fabric_info_v(device: nvml.Device) -> nvml.GpuFabricInfoV3:
     Returns `gpu_fabric_info`.
     """
     return _device_get_gpu_fabric_info_v(device)
+
+
+@_table("nvmlDeviceGetGpuFabricInfo_v4")
+def _device_get_gpu_fabric_info_v4() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpu_fabric_info=call.OutputRecord(nvml.GpuFabricInfoV4)
+    )
+
+
+def device_get_gpu_fabric_info_v4(device: nvml.Device) -> nvml.GpuFabricInfoV4:
+    """`nvmlReturn_t nvmlDeviceGetGpuFabricInfo_v4(nvmlDevice_t device,
+    nvmlGpuFabricInfo_v4_t *gpuFabricInfo)`
+
+    device: Device.
+    Returns `gpu_fabric_info`.
+    """
+    return _device_get_gpu_fabric_info_v4(device)
+
+
+@_table("nvmlDeviceGetGpuFabricInfo_v5")
+def _device_get_gpu_fabric_info_v5() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpu_fabric_info=call.OutputRecord(nvml.GpuFabricInfoV5)
+    )
+
+
+def device_get_gpu_fabric_info_v5(device: nvml.Device) -> nvml.GpuFabricInfoV5:
+    """`nvmlReturn_t nvmlDeviceGetGpuFabricInfo_v5(nvmlDevice_t device,
+    nvmlGpuFabricInfo_v5_t *gpuFabricInfo)`
+
+    device: Device.
+    Returns `gpu_fabric_info`.
+    """
+    return _device_get_gpu_fabric_info_v5(device)
 
 
 @_table("nvmlDeviceGetConfComputeMemSizeInfo")
@@ -2785,6 +2927,23 @@ def device_get_accounting_buffer_size(device: nvml.Device) -> int:
     Returns `buffer_size`.
     """
     return _device_get_accounting_buffer_size(device)
+
+
+@_table("nvmlDeviceGetAccountingStats_v2")
+def _device_get_accounting_stats_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), stats=call.Record(nvml.AccountingStatsV2, changes=True)
+    )
+
+
+def device_get_accounting_stats_v2(device: nvml.Device, stats: nvml.AccountingStatsV2) -> None:
+    """`nvmlReturn_t nvmlDeviceGetAccountingStats_v2(nvmlDevice_t device,
+    nvmlAccountingStats_v2_t *stats)`
+
+    device: Device.
+    stats: AccountingStatsV2. Written.
+    """
+    _device_get_accounting_stats_v2(device, stats)
 
 
 @_table("nvmlDeviceGetRetiredPages")
@@ -3037,6 +3196,23 @@ def device_get_hostname_v1(device: nvml.Device) -> nvml.HostnameV1:
     return _device_get_hostname_v1(device)
 
 
+@_table("nvmlDevicePerfMetricsGetSamples_v1")
+def _device_perf_metrics_get_samples_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), samples=call.OutputRecord(nvml.PerfMetricsSamplesV1)
+    )
+
+
+def device_perf_metrics_get_samples_v1(device: nvml.Device) -> nvml.PerfMetricsSamplesV1:
+    """`nvmlReturn_t nvmlDevicePerfMetricsGetSamples_v1(nvmlDevice_t device,
+    nvmlPerfMetricsSamples_v1_t *samples)`
+
+    device: Device.
+    Returns `samples`.
+    """
+    return _device_perf_metrics_get_samples_v1(device)
+
+
 @_table("nvmlDeviceGetFieldValues")
 def _device_get_field_values() -> call.Table:
     return call.Table(
@@ -3077,6 +3253,24 @@ def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None
     buffer: PrmTlvV1. Written. It must have a dataSize that fits it.
     """
     _device_read_write_prm_v1(device, buffer)
+
+
+@_table("nvmlDeviceReadPRMCounters_v1")
+def _device_read_prm_counters_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        counter_list=call.Record(nvml.PRMCounterListV1, changes=True),
+    )
+
+
+def device_read_prm_counters_v1(device: nvml.Device, counter_list: nvml.PRMCounterListV1) -> None:
+    """`nvmlReturn_t nvmlDeviceReadPRMCounters_v1(nvmlDevice_t device,
+    nvmlPRMCounterList_v1_t *counterList)`
+
+    device: Device.
+    counter_list: PRMCounterListV1. Written.
+    """
+    _device_read_prm_counters_v1(device, counter_list)
 
 
 @_table("nvmlDeviceGetComputeInstanceId")
@@ -3128,3 +3322,38 @@ def device_get_sram_unique_uncorrected_ecc_error_counts(
     error_counts: EccSramUniqueUncorrectedErrorCountsV1. Written.
     """
     _device_get_sram_unique_uncorrected_ecc_error_counts(device, error_counts)
+
+
+@_table("nvmlDeviceGetRemappedRows_v2")
+def _device_get_remapped_rows_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), info=call.OutputRecord(nvml.RemappedRowsInfoV2)
+    )
+
+
+def device_get_remapped_rows_v2(device: nvml.Device) -> nvml.RemappedRowsInfoV2:
+    """`nvmlReturn_t nvmlDeviceGetRemappedRows_v2(nvmlDevice_t device,
+    nvmlRemappedRowsInfo_v2_t *info)`
+
+    device: Device.
+    Returns `info`.
+    """
+    return _device_get_remapped_rows_v2(device)
+
+
+@_table("nvmlDeviceGetBankRemapperStatus_v1")
+def _device_get_bank_remapper_status_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        bank_remapper_status=call.OutputRecord(nvml.EccBankRemapperStatusV1),
+    )
+
+
+def device_get_bank_remapper_status_v1(device: nvml.Device) -> nvml.EccBankRemapperStatusV1:
+    """`nvmlReturn_t nvmlDeviceGetBankRemapperStatus_v1(nvmlDevice_t device,
+    nvmlEccBankRemapperStatus_v1_t *pBankRemapperStatus)`
+
+    device: Device.
+    Returns `bank_remapper_status`.
+    """
+    return _device_get_bank_remapper_status_v1(device)

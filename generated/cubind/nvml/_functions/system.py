@@ -23,6 +23,7 @@ __all__ = [
     "system_get_hic_version",
     "system_get_topology_gpu_set",
     "system_get_driver_branch",
+    "system_get_cper_v1",
     "unit_get_count",
     "unit_get_handle_by_index",
     "unit_get_unit_info",
@@ -38,6 +39,7 @@ __all__ = [
     "system_set_conf_compute_gpus_ready_state",
     "system_set_conf_compute_key_rotation_threshold_info",
     "system_get_conf_compute_settings",
+    "system_get_conf_compute_settings_v2",
     "unit_set_led_state",
     "get_excluded_device_count",
     "get_excluded_device_info_by_index",
@@ -229,6 +231,19 @@ def system_get_driver_branch() -> nvml.SystemDriverBranchInfoV1:
     Returns `branch_info`.
     """
     return _system_get_driver_branch()
+
+
+@_table("nvmlSystemGetCPER_v1")
+def _system_get_cper_v1() -> call.Table:
+    return call.Table(cper=call.Record(nvml.GetCPERV1, changes=True))
+
+
+def system_get_cper_v1(cper: nvml.GetCPERV1) -> None:
+    """`nvmlReturn_t nvmlSystemGetCPER_v1(nvmlGetCPER_v1_t *cper)`
+
+    cper: GetCPERV1. Written.
+    """
+    _system_get_cper_v1(cper)
 
 
 @_table("nvmlUnitGetCount")
@@ -454,6 +469,19 @@ def system_get_conf_compute_settings() -> nvml.SystemConfComputeSettingsV1:
     Returns `settings`.
     """
     return _system_get_conf_compute_settings()
+
+
+@_table("nvmlSystemGetConfComputeSettings_v2")
+def _system_get_conf_compute_settings_v2() -> call.Table:
+    return call.Table(settings=call.OutputRecord(nvml.SystemConfComputeSettingsV2))
+
+
+def system_get_conf_compute_settings_v2() -> nvml.SystemConfComputeSettingsV2:
+    """`nvmlReturn_t nvmlSystemGetConfComputeSettings_v2(nvmlSystemConfComputeSettings_v2_t *settings)`
+
+    Returns `settings`.
+    """
+    return _system_get_conf_compute_settings_v2()
 
 
 @_table("nvmlUnitSetLedState")

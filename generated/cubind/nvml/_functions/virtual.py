@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as nvml
@@ -23,6 +24,7 @@ __all__ = [
     "vgpu_type_get_fb_reservation",
     "vgpu_instance_get_runtime_state_size",
     "device_set_vgpu_capabilities",
+    "device_vgpu_force_gsp_unload",
     "device_get_grid_licensable_features",
     "get_vgpu_driver_capabilities",
     "device_get_vgpu_capabilities",
@@ -68,14 +70,20 @@ __all__ = [
     "gpu_instance_get_vgpu_type_creatable_placements",
     "gpu_instance_get_vgpu_heterogeneous_mode",
     "gpu_instance_set_vgpu_heterogeneous_mode",
+    "device_get_vgpu_scheduler_state_v2",
+    "gpu_instance_get_vgpu_scheduler_state_v2",
+    "device_get_vgpu_scheduler_log_v2",
+    "gpu_instance_get_vgpu_scheduler_log_v2",
+    "device_set_vgpu_scheduler_state_v2",
+    "gpu_instance_set_vgpu_scheduler_state_v2",
     "vgpu_instance_get_metadata",
     "device_get_vgpu_metadata",
     "get_vgpu_compatibility",
     "device_get_pgpu_metadata_string",
     "device_get_vgpu_scheduler_log",
     "device_get_vgpu_scheduler_state",
-    "device_get_vgpu_scheduler_capabilities",
     "device_set_vgpu_scheduler_state",
+    "device_get_vgpu_scheduler_capabilities",
     "get_vgpu_version",
     "set_vgpu_version",
     "device_get_vgpu_utilization",
@@ -313,6 +321,19 @@ def device_set_vgpu_capabilities(
     state: EnableState, one of DISABLED, ENABLED.
     """
     _device_set_vgpu_capabilities(device, capability, state)
+
+
+@_table("nvmlDeviceVgpuForceGspUnload")
+def _device_vgpu_force_gsp_unload() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
+
+
+def device_vgpu_force_gsp_unload(device: nvml.Device) -> None:
+    """`nvmlReturn_t nvmlDeviceVgpuForceGspUnload(nvmlDevice_t device)`
+
+    device: Device.
+    """
+    _device_vgpu_force_gsp_unload(device)
 
 
 @_table("nvmlDeviceGetGridLicensableFeatures_v4")
@@ -740,6 +761,7 @@ def _vgpu_instance_get_license_status() -> call.Table:
     return call.Table(vgpu_instance=call.Number("u32"), licensed=call.Output("u32"))
 
 
+@deprecated("nvmlVgpuInstanceGetLicenseStatus is deprecated")
 def vgpu_instance_get_license_status(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetLicenseStatus(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *licensed)`
@@ -1057,6 +1079,7 @@ def _gpu_instance_set_vgpu_scheduler_state() -> call.Table:
     )
 
 
+@deprecated("nvmlGpuInstanceSetVgpuSchedulerState is deprecated")
 def gpu_instance_set_vgpu_scheduler_state(
     gpu_instance: nvml.GpuInstance, scheduler: nvml.VgpuSchedulerStateV1 | hints.Fields
 ) -> None:
@@ -1077,6 +1100,7 @@ def _gpu_instance_get_vgpu_scheduler_state() -> call.Table:
     )
 
 
+@deprecated("nvmlGpuInstanceGetVgpuSchedulerState is deprecated")
 def gpu_instance_get_vgpu_scheduler_state(
     gpu_instance: nvml.GpuInstance, scheduler_state_info: nvml.VgpuSchedulerStateInfoV1
 ) -> None:
@@ -1097,6 +1121,7 @@ def _gpu_instance_get_vgpu_scheduler_log() -> call.Table:
     )
 
 
+@deprecated("nvmlGpuInstanceGetVgpuSchedulerLog is deprecated")
 def gpu_instance_get_vgpu_scheduler_log(
     gpu_instance: nvml.GpuInstance, scheduler_log_info: nvml.VgpuSchedulerLogInfoV1
 ) -> None:
@@ -1167,6 +1192,126 @@ def gpu_instance_set_vgpu_heterogeneous_mode(
     heterogeneous_mode: VgpuHeterogeneousModeV1, or a tuple or dict of its fields.
     """
     _gpu_instance_set_vgpu_heterogeneous_mode(gpu_instance, heterogeneous_mode)
+
+
+@_table("nvmlDeviceGetVgpuSchedulerState_v2")
+def _device_get_vgpu_scheduler_state_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        scheduler_state_info=call.Record(nvml.VgpuSchedulerStateInfoV2, changes=True),
+    )
+
+
+def device_get_vgpu_scheduler_state_v2(
+    device: nvml.Device, scheduler_state_info: nvml.VgpuSchedulerStateInfoV2
+) -> None:
+    """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerState_v2(nvmlDevice_t device,
+    nvmlVgpuSchedulerStateInfo_v2_t *pSchedulerStateInfo)`
+
+    device: Device.
+    scheduler_state_info: VgpuSchedulerStateInfoV2. Written.
+    """
+    _device_get_vgpu_scheduler_state_v2(device, scheduler_state_info)
+
+
+@_table("nvmlGpuInstanceGetVgpuSchedulerState_v2")
+def _gpu_instance_get_vgpu_scheduler_state_v2() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        scheduler_state_info=call.Record(nvml.VgpuSchedulerStateInfoV2, changes=True),
+    )
+
+
+def gpu_instance_get_vgpu_scheduler_state_v2(
+    gpu_instance: nvml.GpuInstance, scheduler_state_info: nvml.VgpuSchedulerStateInfoV2
+) -> None:
+    """`nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerState_v2(nvmlGpuInstance_t gpuInstance,
+    nvmlVgpuSchedulerStateInfo_v2_t *pSchedulerStateInfo)`
+
+    gpu_instance: GpuInstance.
+    scheduler_state_info: VgpuSchedulerStateInfoV2. Written.
+    """
+    _gpu_instance_get_vgpu_scheduler_state_v2(gpu_instance, scheduler_state_info)
+
+
+@_table("nvmlDeviceGetVgpuSchedulerLog_v2")
+def _device_get_vgpu_scheduler_log_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        scheduler_log_info=call.Record(nvml.VgpuSchedulerLogInfoV2, changes=True),
+    )
+
+
+def device_get_vgpu_scheduler_log_v2(
+    device: nvml.Device, scheduler_log_info: nvml.VgpuSchedulerLogInfoV2
+) -> None:
+    """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog_v2(nvmlDevice_t device,
+    nvmlVgpuSchedulerLogInfo_v2_t *pSchedulerLogInfo)`
+
+    device: Device.
+    scheduler_log_info: VgpuSchedulerLogInfoV2. Written.
+    """
+    _device_get_vgpu_scheduler_log_v2(device, scheduler_log_info)
+
+
+@_table("nvmlGpuInstanceGetVgpuSchedulerLog_v2")
+def _gpu_instance_get_vgpu_scheduler_log_v2() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        scheduler_log_info=call.Record(nvml.VgpuSchedulerLogInfoV2, changes=True),
+    )
+
+
+def gpu_instance_get_vgpu_scheduler_log_v2(
+    gpu_instance: nvml.GpuInstance, scheduler_log_info: nvml.VgpuSchedulerLogInfoV2
+) -> None:
+    """`nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerLog_v2(nvmlGpuInstance_t gpuInstance,
+    nvmlVgpuSchedulerLogInfo_v2_t *pSchedulerLogInfo)`
+
+    gpu_instance: GpuInstance.
+    scheduler_log_info: VgpuSchedulerLogInfoV2. Written.
+    """
+    _gpu_instance_get_vgpu_scheduler_log_v2(gpu_instance, scheduler_log_info)
+
+
+@_table("nvmlDeviceSetVgpuSchedulerState_v2")
+def _device_set_vgpu_scheduler_state_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        scheduler_state=call.Record(nvml.VgpuSchedulerStateV2),
+    )
+
+
+def device_set_vgpu_scheduler_state_v2(
+    device: nvml.Device, scheduler_state: nvml.VgpuSchedulerStateV2 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetVgpuSchedulerState_v2(nvmlDevice_t device,
+    nvmlVgpuSchedulerState_v2_t *pSchedulerState)`
+
+    device: Device.
+    scheduler_state: VgpuSchedulerStateV2, or a tuple or dict of its fields.
+    """
+    _device_set_vgpu_scheduler_state_v2(device, scheduler_state)
+
+
+@_table("nvmlGpuInstanceSetVgpuSchedulerState_v2")
+def _gpu_instance_set_vgpu_scheduler_state_v2() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance, changes=True),
+        scheduler_state=call.Record(nvml.VgpuSchedulerStateV2),
+    )
+
+
+def gpu_instance_set_vgpu_scheduler_state_v2(
+    gpu_instance: nvml.GpuInstance, scheduler_state: nvml.VgpuSchedulerStateV2 | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState_v2(nvmlGpuInstance_t gpuInstance,
+    nvmlVgpuSchedulerState_v2_t *pSchedulerState)`
+
+    gpu_instance: GpuInstance.
+    scheduler_state: VgpuSchedulerStateV2, or a tuple or dict of its fields.
+    """
+    _gpu_instance_set_vgpu_scheduler_state_v2(gpu_instance, scheduler_state)
 
 
 @_table("nvmlVgpuInstanceGetMetadata")
@@ -1267,6 +1412,7 @@ def _device_get_vgpu_scheduler_log() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetVgpuSchedulerLog is deprecated")
 def device_get_vgpu_scheduler_log(device: nvml.Device) -> nvml.VgpuSchedulerLog:
     """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device,
     nvmlVgpuSchedulerLog_t *pSchedulerLog)`
@@ -1285,6 +1431,7 @@ def _device_get_vgpu_scheduler_state() -> call.Table:
     )
 
 
+@deprecated("nvmlDeviceGetVgpuSchedulerState is deprecated")
 def device_get_vgpu_scheduler_state(device: nvml.Device) -> nvml.VgpuSchedulerGetState:
     """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device,
     nvmlVgpuSchedulerGetState_t *pSchedulerState)`
@@ -1293,6 +1440,27 @@ def device_get_vgpu_scheduler_state(device: nvml.Device) -> nvml.VgpuSchedulerGe
     Returns `scheduler_state`.
     """
     return _device_get_vgpu_scheduler_state(device)
+
+
+@_table("nvmlDeviceSetVgpuSchedulerState")
+def _device_set_vgpu_scheduler_state() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        scheduler_state=call.Record(nvml.VgpuSchedulerSetState),
+    )
+
+
+@deprecated("nvmlDeviceSetVgpuSchedulerState is deprecated")
+def device_set_vgpu_scheduler_state(
+    device: nvml.Device, scheduler_state: nvml.VgpuSchedulerSetState | hints.Fields
+) -> None:
+    """`nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device,
+    nvmlVgpuSchedulerSetState_t *pSchedulerState)`
+
+    device: Device.
+    scheduler_state: VgpuSchedulerSetState, or a tuple or dict of its fields.
+    """
+    _device_set_vgpu_scheduler_state(device, scheduler_state)
 
 
 @_table("nvmlDeviceGetVgpuSchedulerCapabilities")
@@ -1311,26 +1479,6 @@ def device_get_vgpu_scheduler_capabilities(device: nvml.Device) -> nvml.VgpuSche
     Returns `capabilities`.
     """
     return _device_get_vgpu_scheduler_capabilities(device)
-
-
-@_table("nvmlDeviceSetVgpuSchedulerState")
-def _device_set_vgpu_scheduler_state() -> call.Table:
-    return call.Table(
-        device=call.Handle(nvml.Device, changes=True),
-        scheduler_state=call.Record(nvml.VgpuSchedulerSetState),
-    )
-
-
-def device_set_vgpu_scheduler_state(
-    device: nvml.Device, scheduler_state: nvml.VgpuSchedulerSetState | hints.Fields
-) -> None:
-    """`nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device,
-    nvmlVgpuSchedulerSetState_t *pSchedulerState)`
-
-    device: Device.
-    scheduler_state: VgpuSchedulerSetState, or a tuple or dict of its fields.
-    """
-    _device_set_vgpu_scheduler_state(device, scheduler_state)
 
 
 @_table("nvmlGetVgpuVersion")

@@ -2,8 +2,43 @@
 """How older versions of nvrtc differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libnvrtc.so.12",)
-VERSIONS = [(12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)]
-FORMS = {
+VERSIONS = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+    (13, 4),
+]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {"nvrtcResult": {18: (13, 3)}}
+FORMS: dict[str, list[dict[str, object]]] = {
+    "nvrtcGetBundledHeadersInfo": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "nvrtcGetPCHCreateStatus": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
@@ -19,6 +54,80 @@ FORMS = {
     "nvrtcGetPCHHeapSizeRequired": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "nvrtcGetTileIR": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "nvrtcGetTileIRSize": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "nvrtcInstallBundledHeaders": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "nvrtcRemoveBundledHeaders": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
             "refused": "its headers do not declare it",
         }
     ],

@@ -34,6 +34,11 @@ __all__ = [
     "get_pch_create_status",
     "get_pch_heap_size_required",
     "set_flow_callback",
+    "get_tile_ir_size",
+    "get_tile_ir",
+    "install_bundled_headers",
+    "get_bundled_headers_info",
+    "remove_bundled_headers",
 ]
 
 
@@ -409,3 +414,86 @@ def set_flow_callback(
     payload: any object, which callback gets back.
     """
     _set_flow_callback(program, callback, payload)
+
+
+@_table("nvrtcGetTileIRSize")
+def _get_tile_ir_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), tile_ir_size=call.Output("u64"))
+
+
+def get_tile_ir_size(program: nvrtc.Program) -> int:
+    """`nvrtcResult nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)`
+
+    program: Program.
+    Returns `tile_ir_size`.
+    """
+    return _get_tile_ir_size(program)
+
+
+@_table("nvrtcGetTileIR")
+def _get_tile_ir() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        tile_ir=call.OutputBytes("library.get_tile_ir_size(program)"),
+    ).where(call.AlwaysChecked())
+
+
+def get_tile_ir(program: nvrtc.Program) -> bytes:
+    """`nvrtcResult nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)`
+
+    program: Program.
+    Returns `tile_ir`.
+    """
+    return _get_tile_ir(program)
+
+
+@_table("nvrtcInstallBundledHeaders")
+def _install_bundled_headers() -> call.Table:
+    return call.Table(
+        install_path=call.Path(),
+        flags=call.Number("u32"),
+        error_log=call.Output("text", call.decode),
+    ).where(call.Fails("RESULT", remark="error_log"))
+
+
+def install_bundled_headers(install_path: hints.PathLike, flags: int = 0) -> str:
+    """`nvrtcResult nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
+    const char **errorLog)`
+
+    install_path: the path of a file.
+    flags: uint32.
+    Returns `error_log`.
+    """
+    return _install_bundled_headers(install_path, flags)
+
+
+@_table("nvrtcGetBundledHeadersInfo")
+def _get_bundled_headers_info() -> call.Table:
+    return call.Table(
+        info=call.OutputRecord(nvrtc.BundledHeadersInfo), error_log=call.Output("text", call.decode)
+    ).where(call.Fails("RESULT", remark="error_log"))
+
+
+def get_bundled_headers_info() -> tuple[nvrtc.BundledHeadersInfo, str]:
+    """`nvrtcResult nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
+    const char **errorLog)`
+
+    Returns `info` and `error_log`.
+    """
+    return _get_bundled_headers_info()
+
+
+@_table("nvrtcRemoveBundledHeaders")
+def _remove_bundled_headers() -> call.Table:
+    return call.Table(install_path=call.Path(), error_log=call.Output("text", call.decode)).where(
+        call.Fails("RESULT", remark="error_log")
+    )
+
+
+def remove_bundled_headers(install_path: hints.PathLike) -> str:
+    """`nvrtcResult nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog)`
+
+    install_path: the path of a file.
+    Returns `error_log`.
+    """
+    return _remove_bundled_headers(install_path)

@@ -28,7 +28,7 @@ _library = _Library(
     "libcudart.so.13",
     find=lambda file: _gpu.find_library(file, "cudart"),
     install="install cubind with its cu13 or cu12 extra",
-    header_version=(13, 0),
+    header_version=(13, 5),
     read_version=lambda: _call.split_version(_package.runtime_get_version(), 1000, 10),
     keeps_errno=False,
     older=lambda: _import_module(f"{__name__}._older"),

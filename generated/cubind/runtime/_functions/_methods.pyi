@@ -18,3 +18,4 @@ from .textures import *
 from .debugging import *
 from .graph import *
 from .module import *
+from .context import *

@@ -2,8 +2,79 @@
 """How older versions of runtime differ. `_support/loading/older_versions.py` explains the forms."""
 
 FILES = ("libcudart.so.12",)
-VERSIONS = [(12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)]
-FORMS = {
+VERSIONS = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+    (13, 4),
+]
+ENUMERATORS: dict[str, dict[int, tuple[int, ...]]] = {
+    "enum cudaError": {10: (13, 2), 227: (13, 4), 917: (13, 1), 918: (13, 3), 919: (13, 4)},
+    "enum cudaChannelFormatKind": {
+        32: (13, 3),
+        33: (13, 3),
+        34: (13, 3),
+        35: (13, 3),
+        36: (13, 3),
+        37: (13, 3),
+        38: (13, 3),
+        39: (13, 3),
+        40: (13, 3),
+        41: (13, 3),
+        42: (13, 3),
+        43: (13, 3),
+        44: (13, 3),
+        45: (13, 3),
+    },
+    "enum cudaGraphRecaptureStatus": {0: (13, 3), 1: (13, 3), 2: (13, 3)},
+    "enum cudaClusterSchedulingPolicy": {3: (13, 4)},
+    "enum cudaHostTaskSyncMode": {0: (13, 2), 1: (13, 2)},
+    "enum cudaSharedMemoryMode": {0: (13, 2), 1: (13, 2), 2: (13, 2), 3: (13, 4), 4: (13, 4)},
+    "enum cudaFuncAttribute": {16: (13, 4)},
+    "enum cudaLimit": {10: (13, 4)},
+    "enum cudaDeviceAttr": {
+        148: (13, 3),
+        149: (13, 4),
+        150: (13, 4),
+        151: (13, 3),
+        157: (13, 4),
+        160: (13, 5),
+    },
+    "enum cudaMemPoolAttr": {
+        9: (13, 2),
+        10: (13, 2),
+        11: (13, 2),
+        12: (13, 2),
+        13: (13, 2),
+        14: (13, 2),
+        15: (13, 4),
+    },
+    "enum cudaMemLocationType": {5: (13, 2), 6: (13, 4)},
+    "enum cudaDevSmResourceGroup_flags": {0: (13, 1), 1: (13, 1), 2: (13, 4), 4: (13, 5)},
+    "enum cudaDevSmResourceSplitByCount_flags": {1: (13, 1), 2: (13, 1)},
+    "enum cudaDevResourceType": {0: (13, 1), 1: (13, 1), 1000: (13, 1), 10000: (13, 1)},
+    "enum cudaDevWorkqueueConfigScope": {0: (13, 1), 1: (13, 1)},
+    "enum cudaKernelFunctionType": {0: (13, 2), 1: (13, 2), 2: (13, 2), 3: (13, 2)},
+    "enum cudaGraphNodeType": {14: (13, 5), 16: (13, 3), 17: (13, 5)},
+    "enum cudaGraphChildGraphNodeOwnership": {-1: (13, 2)},
+    "enum cudaGraphDebugDotFlags": {65536: (13, 5)},
+    "enum cudaLaunchAttributePortableClusterMode": {0: (13, 2), 1: (13, 2), 2: (13, 2)},
+    "enum cudaLaunchAttributeID": {17: (13, 2), 18: (13, 2)},
+    "enum cudaFabricOpStatusSource": {0: (13, 3), 2147483647: (13, 3)},
+    "enum cudaFabricOpStatusInfo": {0: (13, 3), 2147483647: (13, 3)},
+    "enum cudaDataType_t": {34: (13, 4)},
+}
+FORMS: dict[str, list[dict[str, object]]] = {
     "cudaChooseDevice": [
         {
             "versions": (
@@ -52,6 +123,91 @@ FORMS = {
             "refused": "struct cudaResourceDesc has 64 bytes there, and 144 here",
         }
     ],
+    "cudaDevResourceGenerateDesc": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaDevSmResourceSplit": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaDevSmResourceSplitByCount": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaDeviceGetDevResource": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaDeviceGetExecutionCtx": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaDeviceGetHostAtomicCapabilities": [
         {
             "versions": (
@@ -96,8 +252,162 @@ FORMS = {
             "refused": "its headers do not declare it",
         }
     ],
+    "cudaExecutionCtxDestroy": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxGetDevResource": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxGetDevice": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxGetId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxRecordEvent": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxStreamCreate": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxSynchronize": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaExecutionCtxWaitEvent": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaFuncGetName": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
+    ],
+    "cudaFuncGetParamCount": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cudaFuncGetParamInfo": [
         {
@@ -187,16 +497,6 @@ FORMS = {
             "symbol": "cudaGraphAddDependencies_v2",
         },
     ],
-    "cudaGraphAddMemAllocNode": [
-        {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct cudaMemPoolProps lacks the field maxSize there",
-        },
-        {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct cudaMemPoolProps lacks the field usage there",
-        },
-    ],
     "cudaGraphAddNode": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
         {
@@ -211,6 +511,30 @@ FORMS = {
     ],
     "cudaGraphConditionalHandleCreate": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
+    ],
+    "cudaGraphConditionalHandleCreate_v2": [
+        {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"},
+        {
+            "versions": ((12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9), (13, 0)),
+            "refused": "it has cudaGraphConditionalHandleCreate instead, and its parameters there are (pHandle_out, graph, defaultLaunchValue, flags)",
+        },
+    ],
+    "cudaGraphExecGetId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cudaGraphExecNodeSetParams": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
@@ -229,6 +553,23 @@ FORMS = {
             "symbol": "cudaGraphGetEdges_v2",
         },
     ],
+    "cudaGraphGetId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaGraphKernelNodeCopyAttributes": [
         {
             "versions": (
@@ -245,15 +586,22 @@ FORMS = {
             "refused": "its parameters there are in the order hSrc, hDst",
         }
     ],
-    "cudaGraphMemAllocNodeGetParams": [
+    "cudaGraphNodeGetContainingGraph": [
         {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct cudaMemPoolProps lacks the field maxSize there",
-        },
-        {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct cudaMemPoolProps lacks the field usage there",
-        },
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cudaGraphNodeGetDependencies": [
         {
@@ -275,6 +623,58 @@ FORMS = {
             "symbol": "cudaGraphNodeGetDependentNodes_v2",
         },
     ],
+    "cudaGraphNodeGetLocalId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaGraphNodeGetParams": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaGraphNodeGetToolsId": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaGraphNodeSetParams": [
         {"versions": ((12, 0), (12, 1)), "refused": "its headers do not declare it"},
         {
@@ -293,10 +693,45 @@ FORMS = {
             "symbol": "cudaGraphRemoveDependencies_v2",
         },
     ],
+    "cudaGreenCtxCreate": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaKernelSetAttributeForDevice": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
             "refused": "its headers do not declare it",
+        }
+    ],
+    "cudaLaunchHostFunc_v2": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "it has cudaLaunchHostFunc instead, and its parameters there are (stream, fn, userData)",
         }
     ],
     "cudaLibraryEnumerateKernels": [
@@ -491,6 +926,26 @@ FORMS = {
             "refused": "its headers do not declare it",
         }
     ],
+    "cudaMemGetLocationInfo": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+                (13, 3),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaMemGetMemPool": [
         {
             "versions": (
@@ -506,16 +961,6 @@ FORMS = {
             ),
             "refused": "its headers do not declare it",
         }
-    ],
-    "cudaMemPoolCreate": [
-        {
-            "versions": ((12, 0), (12, 1)),
-            "refused": "struct cudaMemPoolProps lacks the field maxSize there",
-        },
-        {
-            "versions": ((12, 2), (12, 3), (12, 4), (12, 5)),
-            "refused": "struct cudaMemPoolProps lacks the field usage there",
-        },
     ],
     "cudaMemPrefetchAsync": [
         {
@@ -569,6 +1014,24 @@ FORMS = {
             "refused": "its parameters there are (numOps, opList, failIdx, flags, stream)",
         },
     ],
+    "cudaMemcpy3DWithAttributesAsync": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaMemcpyBatchAsync": [
         {
             "versions": ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 5), (12, 6)),
@@ -578,6 +1041,24 @@ FORMS = {
             "versions": ((12, 8), (12, 9)),
             "refused": "its parameters there are (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, stream)",
         },
+    ],
+    "cudaMemcpyWithAttributesAsync": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cudaSignalExternalSemaphoresAsync": [
         {
@@ -598,6 +1079,25 @@ FORMS = {
     "cudaStreamBeginCaptureToGraph": [
         {"versions": ((12, 0), (12, 1), (12, 2)), "refused": "its headers do not declare it"}
     ],
+    "cudaStreamBeginRecaptureToGraph": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+                (13, 1),
+                (13, 2),
+            ),
+            "refused": "its headers do not declare it",
+        }
+    ],
     "cudaStreamGetCaptureInfo": [
         {
             "versions": ((12, 0), (12, 1), (12, 2)),
@@ -607,6 +1107,23 @@ FORMS = {
             "versions": ((12, 3), (12, 4), (12, 5), (12, 6), (12, 8), (12, 9)),
             "symbol": "cudaStreamGetCaptureInfo_v3",
         },
+    ],
+    "cudaStreamGetDevResource": [
+        {
+            "versions": (
+                (12, 0),
+                (12, 1),
+                (12, 2),
+                (12, 3),
+                (12, 4),
+                (12, 5),
+                (12, 6),
+                (12, 8),
+                (12, 9),
+                (13, 0),
+            ),
+            "refused": "its headers do not declare it",
+        }
     ],
     "cudaStreamGetDevice": [
         {

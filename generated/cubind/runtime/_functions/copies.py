@@ -29,6 +29,8 @@ __all__ = [
     "memcpy_peer_async",
     "memcpy_batch_async",
     "memcpy_3d_batch_async",
+    "memcpy_with_attributes_async",
+    "memcpy_3d_with_attributes_async",
     "memcpy_2d_async",
     "memcpy_2d_to_array_async",
     "memcpy_2d_from_array_async",
@@ -583,6 +585,70 @@ def memcpy_3d_batch_async(
     stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_batch_async(op_list, flags, stream)
+
+
+@_table("cudaMemcpyWithAttributesAsync")
+def _memcpy_with_attributes_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray().in_place("dst"),
+        size=call.Count(call.Number("u64"), "dst", "src"),
+        attributes=call.Record(runtime.MemcpyAttributes),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnStream("stream", "dst", "src"))
+
+
+def memcpy_with_attributes_async(
+    dst: gpu.DeviceArray | hints.HostBuffer,
+    src: gpu.DeviceArray | hints.HostBuffer,
+    size: int | None,
+    attributes: runtime.MemcpyAttributes | hints.Fields,
+    stream: gpu.StreamLike = None,
+) -> None:
+    """`cudaError_t cudaMemcpyWithAttributesAsync(void *dst, const void *src, size_t size,
+    struct cudaMemcpyAttributes *attr, cudaStream_t stream)`
+
+    dst: host or device array, as long as size says. Written.
+    src: host or device array, as long as size says. It may be dst itself.
+    size: a count of bytes, within dst and src. None stands for all of src.
+    attributes: MemcpyAttributes, or a tuple or dict of its fields.
+    stream: a stream of any library, or None for the current one.
+    """
+    _memcpy_with_attributes_async(dst, src, size, attributes, stream)
+
+
+@_table("cudaMemcpy3DWithAttributesAsync")
+def _memcpy_3d_with_attributes_async() -> call.Table:
+    return call.Table(
+        op=call.Record(runtime.Memcpy3DBatchOp),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.FieldSizes(
+            "op",
+            {
+                "src.op.ptr.ptr": "op.src.type == op.dst.type == library.Memcpy3DOperandType.POINTER and strided(op.extent.width, (op.extent.height, op.extent.depth), (op.src.op.ptr.rowLength or op.extent.width, (op.src.op.ptr.rowLength or op.extent.width) * (op.src.op.ptr.layerHeight or op.extent.height)))",
+                "dst.op.ptr.ptr": "op.src.type == op.dst.type == library.Memcpy3DOperandType.POINTER and strided(op.extent.width, (op.extent.height, op.extent.depth), (op.dst.op.ptr.rowLength or op.extent.width, (op.dst.op.ptr.rowLength or op.extent.width) * (op.dst.op.ptr.layerHeight or op.extent.height)))",
+            },
+            written=["dst.op.ptr.ptr"],
+        ),
+        call.Together("op", disjoint=True),
+        gpu.OnStream("stream", "op"),
+    )
+
+
+def memcpy_3d_with_attributes_async(
+    op: runtime.Memcpy3DBatchOp | hints.Fields, flags: int = 0, stream: gpu.StreamLike = None
+) -> None:
+    """`cudaError_t cudaMemcpy3DWithAttributesAsync(struct cudaMemcpy3DBatchOp *op,
+    unsigned long long flags, cudaStream_t stream)`
+
+    op: Memcpy3DBatchOp, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
+    """
+    _memcpy_3d_with_attributes_async(op, flags, stream)
 
 
 @_table("cudaMemcpy2DAsync")

@@ -49,6 +49,7 @@ __all__ = [
     "device_can_access_peer",
     "device_enable_peer_access",
     "device_disable_peer_access",
+    "device_get_execution_ctx",
 ]
 
 
@@ -82,7 +83,7 @@ def device_set_limit(limit: runtime.Limit | hints.PlainInt, value: int) -> None:
 
     limit: Limit, one of STACK_SIZE, PRINTF_FIFO_SIZE, MALLOC_HEAP_SIZE,
         DEV_RUNTIME_SYNC_DEPTH, DEV_RUNTIME_PENDING_LAUNCH_COUNT, MAX_L2_FETCH_GRANULARITY,
-        PERSISTING_L2_CACHE_SIZE.
+        PERSISTING_L2_CACHE_SIZE, PER_BLOCK_MEMORY_SIZE.
     value: uint64.
     """
     _device_set_limit(limit, value)
@@ -98,7 +99,7 @@ def device_get_limit(limit: runtime.Limit | hints.PlainInt) -> int:
 
     limit: Limit, one of STACK_SIZE, PRINTF_FIFO_SIZE, MALLOC_HEAP_SIZE,
         DEV_RUNTIME_SYNC_DEPTH, DEV_RUNTIME_PENDING_LAUNCH_COUNT, MAX_L2_FETCH_GRANULARITY,
-        PERSISTING_L2_CACHE_SIZE.
+        PERSISTING_L2_CACHE_SIZE, PER_BLOCK_MEMORY_SIZE.
     Returns `value`.
     """
     return _device_get_limit(limit)
@@ -638,3 +639,19 @@ def device_disable_peer_access(peer_device: int) -> None:
     peer_device: int32.
     """
     _device_disable_peer_access(peer_device)
+
+
+@_table("cudaDeviceGetExecutionCtx")
+def _device_get_execution_ctx() -> call.Table:
+    return call.Table(
+        ctx=call.Output("ptr", call.Borrowed(runtime.ExecutionContext)), device=call.Number("i32")
+    )
+
+
+def device_get_execution_ctx(device: int) -> runtime.ExecutionContext:
+    """`cudaError_t cudaDeviceGetExecutionCtx(cudaExecutionContext_t *ctx, int device)`
+
+    device: int32.
+    Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
+    """
+    return _device_get_execution_ctx(device)

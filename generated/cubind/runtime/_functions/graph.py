@@ -59,6 +59,11 @@ __all__ = [
     "graph_clone",
     "graph_node_find_in_clone",
     "graph_node_get_type",
+    "graph_node_get_containing_graph",
+    "graph_node_get_local_id",
+    "graph_node_get_tools_id",
+    "graph_get_id",
+    "graph_exec_get_id",
     "graph_get_nodes",
     "graph_get_root_nodes",
     "graph_get_edges",
@@ -96,8 +101,10 @@ __all__ = [
     "graph_release_user_object",
     "graph_add_node",
     "graph_node_set_params",
+    "graph_node_get_params",
     "graph_exec_node_set_params",
     "graph_conditional_handle_create",
+    "graph_conditional_handle_create_v2",
 ]
 
 
@@ -1270,6 +1277,81 @@ def graph_node_get_type(node: runtime.GraphNode) -> runtime.GraphNodeType:
     return _graph_node_get_type(node)
 
 
+@_table("cudaGraphNodeGetContainingGraph")
+def _graph_node_get_containing_graph() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        ph_graph=call.Output("ptr", call.Borrowed(runtime.Graph, within="node")),
+    )
+
+
+def graph_node_get_containing_graph(node: runtime.GraphNode) -> runtime.Graph:
+    """`cudaError_t cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode,
+    cudaGraph_t *phGraph)`
+
+    node: GraphNode.
+    Returns `ph_graph`. Closing `ph_graph` destroys nothing, since it is borrowed.
+    """
+    return _graph_node_get_containing_graph(node)
+
+
+@_table("cudaGraphNodeGetLocalId")
+def _graph_node_get_local_id() -> call.Table:
+    return call.Table(node=call.Handle(runtime.GraphNode), node_id=call.Output("u32"))
+
+
+def graph_node_get_local_id(node: runtime.GraphNode) -> int:
+    """`cudaError_t cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int *nodeId)`
+
+    node: GraphNode.
+    Returns `node_id`.
+    """
+    return _graph_node_get_local_id(node)
+
+
+@_table("cudaGraphNodeGetToolsId")
+def _graph_node_get_tools_id() -> call.Table:
+    return call.Table(node=call.Handle(runtime.GraphNode), tools_node_id=call.Output("u64"))
+
+
+def graph_node_get_tools_id(node: runtime.GraphNode) -> int:
+    """`cudaError_t cudaGraphNodeGetToolsId(cudaGraphNode_t hNode,
+    unsigned long long *toolsNodeId)`
+
+    node: GraphNode.
+    Returns `tools_node_id`.
+    """
+    return _graph_node_get_tools_id(node)
+
+
+@_table("cudaGraphGetId")
+def _graph_get_id() -> call.Table:
+    return call.Table(graph=call.Handle(runtime.Graph), graph_id=call.Output("u32"))
+
+
+def graph_get_id(graph: runtime.Graph) -> int:
+    """`cudaError_t cudaGraphGetId(cudaGraph_t hGraph, unsigned int *graphID)`
+
+    graph: Graph.
+    Returns `graph_id`.
+    """
+    return _graph_get_id(graph)
+
+
+@_table("cudaGraphExecGetId")
+def _graph_exec_get_id() -> call.Table:
+    return call.Table(graph_exec=call.Handle(runtime.GraphExec), graph_id=call.Output("u32"))
+
+
+def graph_exec_get_id(graph_exec: runtime.GraphExec) -> int:
+    """`cudaError_t cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int *graphID)`
+
+    graph_exec: GraphExec.
+    Returns `graph_id`.
+    """
+    return _graph_exec_get_id(graph_exec)
+
+
 @_table("cudaGraphGetNodes")
 def _graph_get_nodes() -> call.Table:
     return call.Table(
@@ -2262,6 +2344,23 @@ def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNod
     _graph_node_set_params(node, node_params)
 
 
+@_table("cudaGraphNodeGetParams")
+def _graph_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), node_params=call.OutputRecord(runtime.GraphNodeParams)
+    )
+
+
+def graph_node_get_params(node: runtime.GraphNode) -> runtime.GraphNodeParams:
+    """`cudaError_t cudaGraphNodeGetParams(cudaGraphNode_t node,
+    struct cudaGraphNodeParams *nodeParams)`
+
+    node: GraphNode.
+    Returns `node_params`.
+    """
+    return _graph_node_get_params(node)
+
+
 @_table("cudaGraphExecNodeSetParams")
 def _graph_exec_node_set_params() -> call.Table:
     return call.Table(
@@ -2324,3 +2423,33 @@ def graph_conditional_handle_create(
     Returns `handle`.
     """
     return _graph_conditional_handle_create(graph, default_launch_value, flags)
+
+
+@_table("cudaGraphConditionalHandleCreate_v2")
+def _graph_conditional_handle_create_v2() -> call.Table:
+    return call.Table(
+        handle=call.Output("u64"),
+        graph=call.Handle(runtime.Graph),
+        ctx=call.Handle(runtime.ExecutionContext, optional=True),
+        default_launch_value=call.Number("u32"),
+        flags=call.Number("u32"),
+    )
+
+
+def graph_conditional_handle_create_v2(
+    graph: runtime.Graph,
+    ctx: runtime.ExecutionContext | None = None,
+    default_launch_value: int = 0,
+    flags: int = 0,
+) -> int:
+    """`cudaError_t cudaGraphConditionalHandleCreate_v2(cudaGraphConditionalHandle *pHandle_out,
+    cudaGraph_t graph, cudaExecutionContext_t ctx, unsigned int defaultLaunchValue,
+    unsigned int flags)`
+
+    graph: Graph.
+    ctx: ExecutionContext.
+    default_launch_value: uint32.
+    flags: uint32.
+    Returns `handle`.
+    """
+    return _graph_conditional_handle_create_v2(graph, ctx, default_launch_value, flags)

@@ -16,6 +16,7 @@ __all__ = [
     "func_set_attribute",
     "func_get_name",
     "func_get_param_info",
+    "func_get_param_count",
     "func_set_shared_mem_config",
     "occupancy_max_active_blocks_per_multiprocessor",
     "occupancy_available_dynamic_smem_per_block",
@@ -122,6 +123,20 @@ def func_get_param_info(kernel: runtime.Kernel, param_index: int) -> tuple[int, 
     Returns `param_offset` and `param_size`.
     """
     return _func_get_param_info(kernel, param_index)
+
+
+@_table("cudaFuncGetParamCount")
+def _func_get_param_count() -> call.Table:
+    return call.Table(kernel=call.Handle(runtime.Kernel), param_count=call.Output("u64"))
+
+
+def func_get_param_count(kernel: runtime.Kernel) -> int:
+    """`cudaError_t cudaFuncGetParamCount(const void *func, size_t *paramCount)`
+
+    kernel: Kernel.
+    Returns `param_count`.
+    """
+    return _func_get_param_count(kernel)
 
 
 @_table("cudaFuncSetSharedMemConfig")

@@ -11,7 +11,13 @@ from . import _codec
 from . import _table
 from . import _package as runtime
 
-__all__ = ["launch_kernel", "launch_kernel_ex", "launch_cooperative_kernel", "launch_host_func"]
+__all__ = [
+    "launch_kernel",
+    "launch_kernel_ex",
+    "launch_cooperative_kernel",
+    "launch_host_func",
+    "launch_host_func_v2",
+]
 
 
 @_table("cudaLaunchKernel")
@@ -146,3 +152,36 @@ def launch_host_func(
     user_data: any object, which fn gets back.
     """
     _launch_host_func(stream, fn, user_data)
+
+
+@_table("cudaLaunchHostFunc_v2")
+def _launch_host_func_v2() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        fn=call.Callback(
+            _codec,
+            "(ptr)void",
+            data="user_data",
+            pinned=True,
+            once="not library.stream_is_capturing(stream)",
+        ),
+        user_data=call.UserData("fn"),
+        sync_mode=call.Number("u32"),
+    ).where(call.AlwaysChecked())
+
+
+def launch_host_func_v2(
+    stream: gpu.StreamLike,
+    fn: hints.Callable[[hints.Any], object],
+    user_data: object,
+    sync_mode: int,
+) -> None:
+    """`cudaError_t cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t fn, void *userData,
+    unsigned int syncMode)`
+
+    stream: a stream of any library, or None for the current one.
+    fn: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which fn gets back.
+    sync_mode: uint32.
+    """
+    _launch_host_func_v2(stream, fn, user_data, sync_mode)

@@ -7,6 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
+from . import _codec
 from . import _table
 from . import _package as runtime
 
@@ -27,6 +28,7 @@ __all__ = [
     "mem_get_info",
     "get_symbol_address",
     "get_symbol_size",
+    "mem_get_location_info",
     "pointer_get_attributes",
 ]
 
@@ -321,6 +323,40 @@ def get_symbol_size(symbol: hints.Address) -> int:
     Returns `size`.
     """
     return _get_symbol_size(symbol)
+
+
+@_table("cudaMemGetLocationInfo")
+def _mem_get_location_info() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.AnyArray(nbytes="size"),
+        size=call.Number("u64"),
+        summary_granularity=call.Number("u64"),
+        sampling_granularity=call.Number("u64"),
+        location=call.OutputArray(
+            _codec("@MemLocation"),
+            "(size + summary_granularity - 1) // summary_granularity",
+            as_list=True,
+        ),
+    ).where(call.Requires("summary_granularity > 0", "summary_granularity must be positive"))
+
+
+def mem_get_location_info(
+    dev_ptr: gpu.DeviceArray | hints.HostBuffer,
+    size: int,
+    summary_granularity: int,
+    sampling_granularity: int = 0,
+) -> list[runtime.MemLocation]:
+    """`cudaError_t cudaMemGetLocationInfo(void *devPtr, size_t size,
+    size_t summaryGranularity, size_t samplingGranularity,
+    struct cudaMemLocation *location_out)`
+
+    dev_ptr: host or device array, at least size bytes.
+    size: uint64.
+    summary_granularity: uint64. It must be positive.
+    sampling_granularity: uint64.
+    Returns `location`.
+    """
+    return _mem_get_location_info(dev_ptr, size, summary_granularity, sampling_granularity)
 
 
 @_table("cudaPointerGetAttributes")

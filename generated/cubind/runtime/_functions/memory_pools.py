@@ -102,9 +102,7 @@ def mem_pool_set_attribute(
     void *value)`
 
     mem_pool: MemPool.
-    attribute: MemPoolAttr, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
-        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
-        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    attribute: MemPoolAttr.
     value: a value of the type that attribute has.
     """
     _mem_pool_set_attribute(mem_pool, attribute, value)
@@ -126,9 +124,7 @@ def mem_pool_get_attribute(
     void *value)`
 
     mem_pool: MemPool.
-    attribute: MemPoolAttr, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
-        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
-        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    attribute: MemPoolAttr.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _mem_pool_get_attribute(mem_pool, attribute)

@@ -28,12 +28,14 @@ __all__ = [
     "stream_query",
     "stream_attach_mem_async",
     "stream_begin_capture",
+    "stream_begin_recapture_to_graph",
     "stream_begin_capture_to_graph",
     "thread_exchange_stream_capture_mode",
     "stream_end_capture",
     "stream_is_capturing",
     "stream_get_capture_info",
     "stream_update_capture_dependencies",
+    "stream_get_dev_resource",
 ]
 
 
@@ -327,6 +329,37 @@ def stream_begin_capture(
     _stream_begin_capture(stream, mode)
 
 
+@_table("cudaStreamBeginRecaptureToGraph")
+def _stream_begin_recapture_to_graph() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        mode=call.Enum(runtime.StreamCaptureMode),
+        graph=call.Handle(runtime.Graph),
+        callback_data=call.Record(runtime.GraphRecaptureCallbackData, optional=True),
+    ).where(
+        call.Keep("graph", "'callback_data'", "callback_data"), gpu.BeginCapture("stream", "graph")
+    )
+
+
+def stream_begin_recapture_to_graph(
+    stream: gpu.StreamLike,
+    mode: runtime.StreamCaptureMode | hints.PlainInt,
+    graph: runtime.Graph,
+    callback_data: runtime.GraphRecaptureCallbackData | hints.Fields | None = None,
+) -> None:
+    """`cudaError_t cudaStreamBeginRecaptureToGraph(cudaStream_t stream,
+    enum cudaStreamCaptureMode mode, cudaGraph_t graph,
+    struct cudaGraphRecaptureCallbackData *callbackData)`
+
+    stream: a stream of any library, or None for the current one.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+    graph: Graph.
+    callback_data: GraphRecaptureCallbackData, or a tuple or dict of its fields. It is kept
+        alive by graph.
+    """
+    _stream_begin_recapture_to_graph(stream, mode, graph, callback_data)
+
+
 @_table("cudaStreamBeginCaptureToGraph")
 def _stream_begin_capture_to_graph() -> call.Table:
     return call.Table(
@@ -477,3 +510,25 @@ def stream_update_capture_dependencies(
     flags: uint32.
     """
     _stream_update_capture_dependencies(stream, dependencies, dependency_data, flags)
+
+
+@_table("cudaStreamGetDevResource")
+def _stream_get_dev_resource() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        resource=call.OutputRecord(runtime.DevResource),
+        type=call.Enum(runtime.DevResourceType),
+    )
+
+
+def stream_get_dev_resource(
+    stream: gpu.StreamLike, type: runtime.DevResourceType | hints.PlainInt
+) -> runtime.DevResource:
+    """`cudaError_t cudaStreamGetDevResource(cudaStream_t hStream, cudaDevResource *resource,
+    enum cudaDevResourceType type)`
+
+    stream: a stream of any library, or None for the current one.
+    type: DevResourceType, one of INVALID, SM, WORKQUEUE_CONFIG, WORKQUEUE.
+    Returns `resource`.
+    """
+    return _stream_get_dev_resource(stream, type)

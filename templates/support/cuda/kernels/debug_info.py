@@ -27,7 +27,7 @@ template <int $i, class $K> __global__ void $layout(typename $nth<$i, $K>::$type
 _OPTIMIZING = re.compile(r"\s*--?(dopt|Xptxas|ptxas-options|Ofc|Ofast-compile)\b(=|\s*\S)?")
 # The classes that stand for one number, less their namespaces.
 _NUMBER = re.compile(r"__half|__nv_\w+|complex<\w+>|(half|bfloat16|float_e4m3|float_e5m2)_t")
-_BASE = "__b_"  # NVRTC gives a base class as a member
+_BASE = "__b_"  # NVRTC 13.0 gives a base class as a member
 _TRANSPARENT = "DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type"
 
 
@@ -78,7 +78,9 @@ def _member(entry: Any) -> Member:
 
 def _struct(entry: Any) -> Layout:
     members: dict[str | int, Member] = {}
-    for each in (each for each in entry.iter_children() if each.tag == "DW_TAG_member"):
+    for each in entry.iter_children():
+        if each.tag not in ("DW_TAG_member", "DW_TAG_inheritance") or _said(each, "virtuality"):
+            continue
         name, member = _said(each, "name", ""), _member(each)
         if name and not name.startswith((_BASE, "__dummy", "__nv_no_debug_dummy")):
             members[name] = member

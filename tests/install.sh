@@ -88,6 +88,7 @@ rm -r older
 python3 -m venv git
 # Beside PyTorch 2.11's pins, which are older than the headers.
 toolkit=cublas,cudart,cufft,cufile,cupti,curand,cusolver,cusparse,nvjitlink,nvrtc,nvtx
+toolkit+=,nvfatbin,nvvm
 CC=false git/bin/pip install -q "cubind[cu13-all] @ git+file://localhost$work/source" numpy pytest \
     "cuda-toolkit[$toolkit]==13.0.2" nvidia-cudnn-cu13==9.19.0.56 nvidia-nccl-cu13==2.28.9
 exercise git

@@ -1,7 +1,7 @@
 """Generates the shipped specs from other versions of NVIDIA's wheels. Run `make matrix`.
 
 Each result is imported, held against gcc, and called where its library needs no GPU. The wheels
-take about 8 GB, under build/matrix.
+take about 4 GB, under build/matrix.
 """
 
 import importlib
@@ -17,48 +17,27 @@ from .support import ROOT, load, run
 
 WORK = ROOT / "build/matrix"
 CUDA = ("driver", "runtime", "nvrtc", "cublas", "cublaslt")
-MORE = ("cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink", "nvml", "nvtx")
-MORE += "nvfatbin", "nvvm"
 
 
 def cuda_12(version):
-    parts = ("cuda-runtime", "cuda-nvcc", "cuda-nvrtc", "cuda-cccl", "cublas", "nvjitlink")
+    parts = ("cuda-runtime", "cuda-nvcc", "cuda-nvrtc", "cuda-cccl", "cublas")
     return [f"nvidia-{name}-cu12=={version}.*" for name in parts]
 
 
 WHEELS = {
     "cuda_12_4": cuda_12("12.4"),
     "cuda_12_9": cuda_12("12.9"),
-    "cuda_newest": [
-        f"nvidia-{n}" for n in ("cuda-runtime", "cuda-crt", "cuda-nvrtc", "cuda-cccl", "cublas")
-    ],
     "cudnn_8_9": ["nvidia-cudnn-cu12==8.9.*"],
     "cudnn_9_1": ["nvidia-cudnn-cu12==9.1.*"],
-    "cudnn_newest": ["nvidia-cudnn-cu13"],
-    "more_newest": [f"nvidia-{n}" + {"nccl": "-cu13", "nvml": "-dev"}.get(n, "") for n in MORE],
 }
 # What each row generates, and the wheels that it needs besides its own.
-ROWS = {name: (CUDA, []) for name in ("cuda_12_4", "cuda_12_9", "cuda_newest")}
-ROWS |= {
-    "cudnn_8_9": (["cudnn"], ["cuda_12_4"]),
-    "cudnn_9_1": (["cudnn"], ["cuda_12_4"]),
-    "cudnn_newest": (["cudnn"], ["cuda_newest"]),
-    "more_newest": (MORE, ["cuda_newest"]),
-}
+ROWS = {name: (CUDA, []) for name in ("cuda_12_4", "cuda_12_9")}
+ROWS |= {"cudnn_8_9": (["cudnn"], ["cuda_12_4"]), "cudnn_9_1": (["cudnn"], ["cuda_12_4"])}
 CALLS = {
     "runtime": "assert m.get_error_name(0) == 'cudaSuccess'",
     "nvrtc": "p = m.Program('__global__ void k() {}'); p.compile(); assert p.get_ptx()",
     "cublas": "assert m.get_property(0) == m.VER_MAJOR",
     "cublaslt": "assert m.MatrixLayout(0, 2, 3, 2).get_attribute(m.MatrixLayoutAttribute.LD) == 2",
-    "cufft": "assert m.get_property(0) == m.VER_MAJOR",
-    "curand": "g = m.Generator.on_host(); g.generate(memoryview(bytearray(8)).cast('I'))",
-    "cusolver": "assert m.get_property(0) == m.VER_MAJOR",
-    "cusparse": "assert m.MatDescr().get_index_base() == 0",
-    "nccl": "assert m.get_version() == m.VERSION_CODE",
-    "nvjitlink": "assert m.Handle(['-arch=sm_90']).get_error_log() == ''",
-    "nvfatbin": "assert m.Handle().get()",
-    "nvvm": "assert m.Program().get_log() == ''",
-    "nvtx": "m.mark('here')",
     "cudnn": "assert m.TensorDescriptor(m.DataType.FLOAT, (1, 2, 3), (6, 3, 1)).dims == (1, 2, 3)",
 }
 

@@ -131,10 +131,14 @@ def _layout(before: Entry, after: Entry) -> Findings:
     for fact in ("size", "alignment"):
         if before[fact] != after[fact]:
             yield "changed", f"{fact} {before[fact]} -> {after[fact]}", True
+    # The members of a union share one position.
+    places = [[*dict.fromkeys(f[0] for f in each["fields"].values())] for each in (before, after)]
     for name in before["fields"] | after["fields"]:
         was, now = before["fields"].get(name), after["fields"].get(name)
         # Room that is set aside for new fields is no caller's to use.
         matters = not re.match(r"_*(reserved|pad)", name)
+        if was and now and was[0] == now[0] and places[0].index(was[0]) != places[1].index(now[0]):
+            yield "changed", f"position of {name} among the fields", matters
         if was is None or now is None:
             yield "changed", f"field {name} {'added' if now else 'removed'}", matters and not now
         elif was[0] != now[0]:

@@ -223,6 +223,7 @@ def test_a_field_that_the_library_lacks_is_none_and_cannot_be_set(tmp_path):
     it = minors(tmp_path, GROWING, 3, ITS_KEYS)
     record = it.P(1, 2, c=-1)
     assert (record.b, record.c, it.raw.f(record)) == (2, None, 7)
+    assert repr(record).endswith("c=None)")
     for attempt in (lambda: it.P(c=0), lambda: setattr(record, "c", 4)):
         with pytest.raises(Exception, match=r"P\.c needs version 2\.5: .* is version 2\.3"):
             attempt()

@@ -79,6 +79,12 @@ def test_no_change(diff):
         ("int a; int b;", "int b; int a;", "BREAKS changed layout it_box: offset of a 0 -> 4", 1),
         ("reserved[2]", "reserved[3]", "BREAKS changed layout it_box: size 16 -> 20", 1),
         ("int a;", "_Alignas(16) int a;", "BREAKS changed layout it_box: alignment 4 -> 16", 1),
+        (
+            "int a; int b;",
+            "short a, c; int b;",
+            "BREAKS changed layout it_box: position of b among the fields",
+            1,
+        ),
         ("int reserved[2]", "int c; int reserved[1]", "changed layout it_box: field c added", 0),
     ],
 )

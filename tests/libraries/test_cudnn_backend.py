@@ -7,6 +7,7 @@ import gc
 import inspect
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import cubind
@@ -99,14 +100,25 @@ def test_what_a_later_version_adds_names_that_version():
     with pytest.raises(cubind.LibraryError, match=r"OperationSoftmax needs version 9\.2\d"):
         backend.OperationSoftmax(xdesc=tensor(1), ydesc=tensor(2))
     with pytest.raises(cubind.LibraryError, match=r"Tensor.constant_value needs version 9\.22"):
-        tensor(is_by_value=True, constant_value=ctypes.c_float())
+        tensor(is_by_value=True, constant_value=1.0)
     assert tensor().ragged_offset_multiplier is None
+    for data_type in (cudnn.DataType.BYTE_BOOLEAN, int(cudnn.DataType.FP8_E5M3)):
+        with pytest.raises(cubind.LibraryError, match=r"DataType\.\w+ needs version"):
+            backend.Matmul(comp_type=data_type)
+    with pytest.raises(cubind.LibraryError, match="FLOOR_MOD needs version"):
+        backend.Pointwise(mode=cudnn.PointwiseMode.FLOOR_MOD, math_prec=FLOAT)
 
 
 @pytest.mark.skipif(not IS_PINNED, reason="needs the pinned cuDNN")
 def test_a_tensor_takes_a_constant():
-    x = tensor(is_by_value=True, constant_value=(value := ctypes.c_float(2.5)))
-    assert x.constant_value is value
+    for value in (2.5, np.array([2.5], "f4")):
+        x = tensor(is_by_value=True, constant_value=value)
+        (address,) = x.get_attribute(Name.TENSOR_CONSTANT_VALUE, Type.VOID_PTR, 1)
+        assert x.constant_value is value and ctypes.c_float.from_address(address).value == 2.5
+    with pytest.raises(ValueError, match="constant_value has float64 elements"):
+        tensor(is_by_value=True, constant_value=np.array([2.5]))
+    with pytest.raises(ValueError, match="constant_value has 1 bytes"):
+        tensor(is_by_value=True, constant_value=b"x")
 
 
 def test_properties_read_back():

@@ -22,7 +22,12 @@ def linked(kind, data, *options):
 def test_ir_becomes_ptx():
     ptx = FROM_IR["compiled"]("90")
     assert b".entry square" in ptx and b".text.square" in linked("PTX", ptx)
-    assert nvvm.ir_version()[0] == nvvm.version()[0] == 2 and nvvm.llvm_version("compute_90") >= 7
+    assert nvvm.ir_version()[0] == nvvm.version()[0] == 2
+
+
+@pytest.mark.skipif(not hasattr(nvvm._library.load(), "nvvmLLVMVersion"), reason="it is too old")
+def test_the_version_of_llvm():
+    assert nvvm.llvm_version("compute_90") == 7
 
 
 def test_a_module_is_copied_as_far_as_its_size():
@@ -53,6 +58,8 @@ def test_an_error_has_the_log():
     with pytest.raises(nvvm.Error, match=r"ERROR_COMPILATION: bad\.ll \(\d+, \d+\)"):
         program.compile([ARCH])
     assert "bad.ll" in program.get_log() and program.get_log_size() > 10
+    with pytest.raises(ValueError, match="has no result"):
+        program.get_compiled_result()
     with pytest.raises(nvvm.Error, match="NO_MODULE_IN_PROGRAM"):
         nvvm.Program().compile()
     assert nvvm.get_error_string(nvvm.Status.ERROR_INVALID_IR) == "NVVM_ERROR_INVALID_IR"

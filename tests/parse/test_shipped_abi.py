@@ -43,7 +43,7 @@ def test_the_compiler_agrees(name, compiler):
     )
     assert check.faults == []
     assert check.counts["functions"] == FUNCTIONS[name] and check.counts["constants"] > 10
-    assert name != "cudnn" or check.counts["enumerators"] == 970
+    assert name != "cudnn" or check.counts["enumerators"] == 967
 
 
 def test_the_check_notices_a_fault(monkeypatch):

@@ -322,3 +322,20 @@ def test_enums_with_a_mode(tmp_path):
     assert (list(box.history), box.now) == ([1, -1, 0], -1)
     box.now = raw.FIRST
     assert box.guard == 7
+
+
+def test_a_union_takes_one_position():
+    from cubind import runtime
+
+    made = runtime.KernelNodeParamsV2(4096, (2, 1, 1), (32, 1, 1))
+    assert (made.func, made.gridDim.x, made.blockDim.x) == (4096, 2, 32)
+    with pytest.raises(TypeError, match="has 2 fields, but got 3"):
+        runtime.MemLocation(1, 0, (0, 1))
+
+
+def test_a_buffer_sets_the_count_beside_its_pointer():
+    from cubind import nvml
+
+    assert nvml.GetCPERV1(buffer=bytearray(10)).bufferSize == 10
+    with pytest.raises(ValueError, match="bufferSize is more than the 10 items"):
+        nvml.GetCPERV1(buffer=bytearray(10), bufferSize=11)

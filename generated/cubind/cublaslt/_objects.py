@@ -145,15 +145,11 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
         strided_batch_offset: int | None = None,
         plane_offset: int | None = None,
         batch_mode: cublaslt.BatchMode | hints.PlainInt | None = None,
-        grouped_matrix_layout_rows_array: gpu.DeviceArray | None = None,
-        grouped_matrix_layout_cols_array: gpu.DeviceArray | None = None,
-        grouped_matrix_layout_ld_array: gpu.DeviceArray | None = None,
-        grouped_matrix_layout_rows_cols_array_integer_width: (
-            cublaslt.IntegerWidth | hints.PlainInt | None
-        ) = None,
-        grouped_matrix_layout_ld_array_integer_width: (
-            cublaslt.IntegerWidth | hints.PlainInt | None
-        ) = None,
+        rows_array: gpu.DeviceArray | None = None,
+        cols_array: gpu.DeviceArray | None = None,
+        ld_array: gpu.DeviceArray | None = None,
+        rows_cols_array_integer_width: cublaslt.IntegerWidth | hints.PlainInt | None = None,
+        ld_array_integer_width: cublaslt.IntegerWidth | hints.PlainInt | None = None,
     ) -> None:
         """It is made through `matrix_layout_create`."""
         self._adopt(cublaslt.matrix_layout_create(type, rows, cols, ld))
@@ -163,11 +159,11 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
             strided_batch_offset=strided_batch_offset,
             plane_offset=plane_offset,
             batch_mode=batch_mode,
-            grouped_matrix_layout_rows_array=grouped_matrix_layout_rows_array,
-            grouped_matrix_layout_cols_array=grouped_matrix_layout_cols_array,
-            grouped_matrix_layout_ld_array=grouped_matrix_layout_ld_array,
-            grouped_matrix_layout_rows_cols_array_integer_width=grouped_matrix_layout_rows_cols_array_integer_width,
-            grouped_matrix_layout_ld_array_integer_width=grouped_matrix_layout_ld_array_integer_width,
+            rows_array=rows_array,
+            cols_array=cols_array,
+            ld_array=ld_array,
+            rows_cols_array_integer_width=rows_cols_array_integer_width,
+            ld_array_integer_width=ld_array_integer_width,
         )
 
     @classmethod
@@ -295,79 +291,67 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
         cublaslt.matrix_layout_set_attribute(self, cublaslt.MatrixLayoutAttribute.BATCH_MODE, value)
 
     @property
-    def grouped_matrix_layout_rows_array(self) -> int | None:
+    def rows_array(self) -> int | None:
         """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY`."""
         value: int | None = cublaslt.matrix_layout_get_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_ARRAY
+            self, cublaslt.MatrixLayoutAttribute.ROWS_ARRAY
         )
         return value
 
-    @grouped_matrix_layout_rows_array.setter
-    def grouped_matrix_layout_rows_array(self, value: gpu.DeviceArray | None) -> None:
-        cublaslt.matrix_layout_set_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_ARRAY, value
-        )
+    @rows_array.setter
+    def rows_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(self, cublaslt.MatrixLayoutAttribute.ROWS_ARRAY, value)
 
     @property
-    def grouped_matrix_layout_cols_array(self) -> int | None:
+    def cols_array(self) -> int | None:
         """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY`."""
         value: int | None = cublaslt.matrix_layout_get_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_COLS_ARRAY
+            self, cublaslt.MatrixLayoutAttribute.COLS_ARRAY
         )
         return value
 
-    @grouped_matrix_layout_cols_array.setter
-    def grouped_matrix_layout_cols_array(self, value: gpu.DeviceArray | None) -> None:
-        cublaslt.matrix_layout_set_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_COLS_ARRAY, value
-        )
+    @cols_array.setter
+    def cols_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(self, cublaslt.MatrixLayoutAttribute.COLS_ARRAY, value)
 
     @property
-    def grouped_matrix_layout_ld_array(self) -> int | None:
+    def ld_array(self) -> int | None:
         """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY`."""
         value: int | None = cublaslt.matrix_layout_get_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY
+            self, cublaslt.MatrixLayoutAttribute.LD_ARRAY
         )
         return value
 
-    @grouped_matrix_layout_ld_array.setter
-    def grouped_matrix_layout_ld_array(self, value: gpu.DeviceArray | None) -> None:
-        cublaslt.matrix_layout_set_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY, value
-        )
+    @ld_array.setter
+    def ld_array(self, value: gpu.DeviceArray | None) -> None:
+        cublaslt.matrix_layout_set_attribute(self, cublaslt.MatrixLayoutAttribute.LD_ARRAY, value)
 
     @property
-    def grouped_matrix_layout_rows_cols_array_integer_width(self) -> cublaslt.IntegerWidth:
+    def rows_cols_array_integer_width(self) -> cublaslt.IntegerWidth:
         """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH`."""
         value: cublaslt.IntegerWidth = cublaslt.matrix_layout_get_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH
+            self, cublaslt.MatrixLayoutAttribute.ROWS_COLS_ARRAY_INTEGER_WIDTH
         )
         return value
 
-    @grouped_matrix_layout_rows_cols_array_integer_width.setter
-    def grouped_matrix_layout_rows_cols_array_integer_width(
-        self, value: cublaslt.IntegerWidth | hints.PlainInt
-    ) -> None:
+    @rows_cols_array_integer_width.setter
+    def rows_cols_array_integer_width(self, value: cublaslt.IntegerWidth | hints.PlainInt) -> None:
         cublaslt.matrix_layout_set_attribute(
-            self,
-            cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH,
-            value,
+            self, cublaslt.MatrixLayoutAttribute.ROWS_COLS_ARRAY_INTEGER_WIDTH, value
         )
 
     @property
-    def grouped_matrix_layout_ld_array_integer_width(self) -> cublaslt.IntegerWidth:
+    def ld_array_integer_width(self) -> cublaslt.IntegerWidth:
         """C's `CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH`."""
         value: cublaslt.IntegerWidth = cublaslt.matrix_layout_get_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH
+            self, cublaslt.MatrixLayoutAttribute.LD_ARRAY_INTEGER_WIDTH
         )
         return value
 
-    @grouped_matrix_layout_ld_array_integer_width.setter
-    def grouped_matrix_layout_ld_array_integer_width(
-        self, value: cublaslt.IntegerWidth | hints.PlainInt
-    ) -> None:
+    @ld_array_integer_width.setter
+    def ld_array_integer_width(self, value: cublaslt.IntegerWidth | hints.PlainInt) -> None:
         cublaslt.matrix_layout_set_attribute(
-            self, cublaslt.MatrixLayoutAttribute.GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH, value
+            self, cublaslt.MatrixLayoutAttribute.LD_ARRAY_INTEGER_WIDTH, value
         )
 
     destroy = matrix_layout_destroy

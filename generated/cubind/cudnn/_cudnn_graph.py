@@ -7,8 +7,9 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from enum import Enum
 from functools import partial
-from itertools import count, repeat
+from itertools import count, repeat, zip_longest
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -70,10 +71,31 @@ def _set_elements(descriptor: Any, number: int, type_: int, length: int, element
         raise _error("cudnnBackendSetAttribute", status)
 
 
-def _require(member: int, subject: str) -> None:
+def _require(member: object, subject: str) -> None:
     """cuDNN's own error for what it has never heard of says nothing of the kind."""
     if needed := _library.needed_for(member):
         raise _library.too_old(subject, needed)
+
+
+def _known(value: Any, name: str, types: tuple[int, ...]) -> Any:
+    """cuDNN crashes on a data type that it does not know, and takes other such members quietly."""
+    if types == (_Type.DATA_TYPE,):
+        value = cudnn.DataType(call.enum(value, name, cudnn.DataType))
+        if value.name not in cudnn.DataType.__members__:
+            raise ValueError(f"{name} is no data type: {int(value)}")
+    if isinstance(value, Enum):
+        _require(value, f"{type(value).__name__}.{value.name}")
+    return value
+
+
+def _constant(value: Any, name: str, data_type: Any) -> Any:
+    """A number as an element of that type, or a buffer that has one."""
+    if data_type is None:
+        raise ValueError(f"{name} needs the data type of each value")
+    element = element_of(data_type)
+    if isinstance(value, Number):
+        return bytearray(encode(value, name, element))
+    return call.host(value, name, element, call.itemsize(element))
 
 
 class Descriptor(BackendDescriptor):
@@ -113,12 +135,9 @@ class Descriptor(BackendDescriptor):
                 _require(cudnn.BackendAttributeName(number), f"{type(self).__name__}.{name}")
                 if depth and not hasattr(value, "__iter__"):
                     raise wrong_type(name, "a sequence", value)
-                if types == (_Type.DATA_TYPE,):
-                    value = cudnn.DataType(call.enum(value, name, cudnn.DataType))
-                    if value.name not in cudnn.DataType.__members__:  # cuDNN would crash
-                        raise ValueError(f"{name} is no data type: {int(value)}")
                 whole = not depth or isinstance(value, str | bytes)
-                self._given[name] = value if whole else tuple(value)
+                items = [_known(each, name, types) for each in ([value] if whole else value)]
+                self._given[name] = items[0] if whole else tuple(items)
         for name, value in self._given.items():
             try:
                 self._set(name, value)
@@ -135,6 +154,10 @@ class Descriptor(BackendDescriptor):
         numbers = value if isinstance(value, tuple) else [0 if value is None else value]
         return first if not others or all(hasattr(n, "__index__") for n in numbers) else others[0]
 
+    def _value_types(self) -> Sequence[Any]:
+        own = getattr(self._given.get("ydesc"), "data_type", self._given.get("data_type"))
+        return self._given.get("identity_value_types", [own])  # type: ignore[no-any-return]
+
     def _set(self, name: str, value: Any) -> None:
         number, _, depth, kind = self._attributes[name]
         type_, elements = self._type_of(name), value if depth else [value]
@@ -143,6 +166,9 @@ class Descriptor(BackendDescriptor):
             call.keep(self, number, vectors)
             _set_elements(self, number, type_, 1, vectors)
             return
+        if name in ("constant_value", "identity_values"):  # which cuDNN copies, by their types
+            typed = zip_longest(elements, self._value_types()[: len(elements)])
+            elements = [_constant(each, name, data_type) for each, data_type in typed]
         if type_ == _Type.FRACTION:
             elements = [
                 (n.numerator, n.denominator) if hasattr(n, "numerator") else n for n in value

@@ -1161,7 +1161,7 @@ class SpGEMMDescr(gpu.InContext):
     get_num_products = _methods.spgemm_get_num_products
 
 
-class SpGEAMDescr(_cusparse_workspaces.TwoStepBase, gpu.InContext):
+class SpGEAMDescr(_cusparse_workspaces.SpGEAMBase, gpu.InContext):
     """C's `cusparseSpGEAMDescr_t`."""
 
     _tag = "struct cusparseSpGEAMDescr"

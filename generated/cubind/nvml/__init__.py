@@ -162,32 +162,27 @@ if TYPE_CHECKING:
     from ._types import NvLinkFirmwareInfo as NvLinkFirmwareInfo
     from ._types import NvLinkFirmwareVersion as NvLinkFirmwareVersion
     from ._types import NvLinkGetBwModeV1 as NvLinkGetBwModeV1
+    from ._types import NvLinkGetRemapTableInfoV1 as NvLinkGetRemapTableInfoV1
     from ._types import NvLinkInfoV1 as NvLinkInfoV1
     from ._types import NvLinkInfoV2 as NvLinkInfoV2
     from ._types import NvLinkInfoV3 as NvLinkInfoV3
+    from ._types import NvLinkLockRemapTableV1 as NvLinkLockRemapTableV1
+    from ._types import NvLinkNvlePrivateInfoV1 as NvLinkNvlePrivateInfoV1
     from ._types import NvLinkPowerThres as NvLinkPowerThres
+    from ._types import NvLinkSetBwModeAsyncV1 as NvLinkSetBwModeAsyncV1
     from ._types import NvLinkSetBwModeV1 as NvLinkSetBwModeV1
+    from ._types import NvLinkSetNvleReadyV1 as NvLinkSetNvleReadyV1
+    from ._types import NvLinkSetupNvleEncryptionKeyV1 as NvLinkSetupNvleEncryptionKeyV1
     from ._types import NvLinkSupportedBwModesV1 as NvLinkSupportedBwModesV1
+    from ._types import NvLinkTelemetrySampleType as NvLinkTelemetrySampleType
+    from ._types import NvLinkTelemetrySampleV1 as NvLinkTelemetrySampleV1
+    from ._types import NvLinkTelemetrySamplesV1 as NvLinkTelemetrySamplesV1
     from ._types import NvLinkUtilizationControl as NvLinkUtilizationControl
     from ._types import NvLinkUtilizationCountPktTypes as NvLinkUtilizationCountPktTypes
     from ._types import NvLinkUtilizationCountUnits as NvLinkUtilizationCountUnits
     from ._types import NvLinkVersion as NvLinkVersion
-    from ._types import NvlinkGetRemapTableInfoV1 as NvlinkGetRemapTableInfoV1
-    from ._types import NvlinkLockRemapTableV1 as NvlinkLockRemapTableV1
-    from ._types import NvlinkNvlePrivateInfoV1 as NvlinkNvlePrivateInfoV1
-    from ._types import NvlinkSetBwModeAsyncV1 as NvlinkSetBwModeAsyncV1
-    from ._types import NvlinkSetNvleReadyV1 as NvlinkSetNvleReadyV1
-    from ._types import NvlinkSetupNvleEncryptionKeyV1 as NvlinkSetupNvleEncryptionKeyV1
-    from ._types import NvlinkTelemetrySampleType as NvlinkTelemetrySampleType
-    from ._types import NvlinkTelemetrySampleV1 as NvlinkTelemetrySampleV1
-    from ._types import NvlinkTelemetrySamplesV1 as NvlinkTelemetrySamplesV1
     from ._types import ObservedMetrics as ObservedMetrics
     from ._types import OperationalEventSeverity as OperationalEventSeverity
-    from ._types import PRMCounterId as PRMCounterId
-    from ._types import PRMCounterInputV1 as PRMCounterInputV1
-    from ._types import PRMCounterListV1 as PRMCounterListV1
-    from ._types import PRMCounterV1 as PRMCounterV1
-    from ._types import PRMCounterValueV1 as PRMCounterValueV1
     from ._types import PSUInfo as PSUInfo
     from ._types import PageRetirementCause as PageRetirementCause
     from ._types import PciInfo as PciInfo
@@ -210,6 +205,11 @@ if TYPE_CHECKING:
     from ._types import PowerSmoothingProfileV1 as PowerSmoothingProfileV1
     from ._types import PowerSmoothingStateV1 as PowerSmoothingStateV1
     from ._types import PowerValueV2 as PowerValueV2
+    from ._types import PrmCounterId as PrmCounterId
+    from ._types import PrmCounterInputV1 as PrmCounterInputV1
+    from ._types import PrmCounterListV1 as PrmCounterListV1
+    from ._types import PrmCounterV1 as PrmCounterV1
+    from ._types import PrmCounterValueV1 as PrmCounterValueV1
     from ._types import PrmTlvV1 as PrmTlvV1
     from ._types import ProcessDetailListV1 as ProcessDetailListV1
     from ._types import ProcessDetailV1 as ProcessDetailV1

@@ -582,7 +582,7 @@ _tables = _cubind_Tables(
                 "VERSION_6_0": 8,
             },
         },
-        "NvlinkTelemetrySampleType": {
+        "NvLinkTelemetrySampleType": {
             "c_name": "nvmlNvlinkTelemetrySampleType_t",
             "type": "u32",
             "members": {"THROUGHPUT_RAW_TX": 0, "THROUGHPUT_RAW_RX": 1, "COUNT": 2},
@@ -603,7 +603,7 @@ _tables = _cubind_Tables(
                 "OTHER": 2147483648,
             },
         },
-        "PRMCounterId": {
+        "PrmCounterId": {
             "c_name": "nvmlPRMCounterId_t",
             "type": "u32",
             "members": {
@@ -2807,7 +2807,7 @@ _tables = _cubind_Tables(
                 "bwMode": {"offset": 8, "type": "u8"},
             },
         },
-        "NvlinkSetBwModeAsyncV1": {
+        "NvLinkSetBwModeAsyncV1": {
             "c_name": "nvmlNvlinkSetBwModeAsync_v1_t",
             "size": 12,
             "alignment": 4,
@@ -2866,7 +2866,7 @@ _tables = _cubind_Tables(
                 "isNvleReady": {"offset": 1608, "type": "u32"},
             },
         },
-        "NvlinkTelemetrySampleV1": {
+        "NvLinkTelemetrySampleV1": {
             "c_name": "nvmlNvlinkTelemetrySample_v1_t",
             "size": 32,
             "alignment": 8,
@@ -2878,7 +2878,7 @@ _tables = _cubind_Tables(
                 "nvmlReturn": {"offset": 24, "type": "@Status"},
             },
         },
-        "NvlinkTelemetrySamplesV1": {
+        "NvLinkTelemetrySamplesV1": {
             "c_name": "nvmlNvlinkTelemetrySamples_v1_t",
             "size": 16,
             "alignment": 8,
@@ -2886,12 +2886,12 @@ _tables = _cubind_Tables(
                 "telemetryCount": {"offset": 0, "type": "u32"},
                 "telemetrySamples": {
                     "offset": 8,
-                    "type": "*@NvlinkTelemetrySampleV1",
+                    "type": "*@NvLinkTelemetrySampleV1",
                     "count": "telemetryCount",
                 },
             },
         },
-        "NvlinkGetRemapTableInfoV1": {
+        "NvLinkGetRemapTableInfoV1": {
             "c_name": "nvmlNvlinkGetRemapTableInfo_v1_t",
             "size": 32776,
             "alignment": 4,
@@ -2902,13 +2902,13 @@ _tables = _cubind_Tables(
                 "remapTabSize": {"offset": 32772, "type": "u32"},
             },
         },
-        "NvlinkSetNvleReadyV1": {
+        "NvLinkSetNvleReadyV1": {
             "c_name": "nvmlNvlinkSetNvleReady_v1_t",
             "size": 1,
             "alignment": 1,
             "fields": {"bNvleReady": {"offset": 0, "type": "u8"}},
         },
-        "NvlinkLockRemapTableV1": {
+        "NvLinkLockRemapTableV1": {
             "c_name": "nvmlNvlinkLockRemapTable_v1_t",
             "size": 2,
             "alignment": 1,
@@ -2917,7 +2917,7 @@ _tables = _cubind_Tables(
                 "bRemapTableLockDisabled": {"offset": 1, "type": "u8"},
             },
         },
-        "NvlinkNvlePrivateInfoV1": {
+        "NvLinkNvlePrivateInfoV1": {
             "c_name": "nvmlNvlinkNvlePrivateInfo_v1_t",
             "size": 260,
             "alignment": 4,
@@ -2926,7 +2926,7 @@ _tables = _cubind_Tables(
                 "size": {"offset": 256, "type": "u32"},
             },
         },
-        "NvlinkSetupNvleEncryptionKeyV1": {
+        "NvLinkSetupNvleEncryptionKeyV1": {
             "c_name": "nvmlNvlinkSetupNvleEncryptionKey_v1_t",
             "size": 560,
             "alignment": 4,
@@ -2934,8 +2934,8 @@ _tables = _cubind_Tables(
                 "nvleKey": {"offset": 0, "type": "[32]u8"},
                 "localGpuAlid": {"offset": 32, "type": "u32"},
                 "remoteGpuAlid": {"offset": 36, "type": "u32"},
-                "localGpuNvlePrivateInfo": {"offset": 40, "type": "@NvlinkNvlePrivateInfoV1"},
-                "remoteGpuNvlePrivateInfo": {"offset": 300, "type": "@NvlinkNvlePrivateInfoV1"},
+                "localGpuNvlePrivateInfo": {"offset": 40, "type": "@NvLinkNvlePrivateInfoV1"},
+                "remoteGpuNvlePrivateInfo": {"offset": 300, "type": "@NvLinkNvlePrivateInfoV1"},
             },
         },
         "VgpuVersion": {
@@ -3008,13 +3008,13 @@ _tables = _cubind_Tables(
                 "outData": {"offset": 8, "type": "[496]u8"},
             },
         },
-        "PRMCounterInputV1": {
+        "PrmCounterInputV1": {
             "c_name": "nvmlPRMCounterInput_v1_t",
             "size": 4,
             "alignment": 4,
             "fields": {"localPort": {"offset": 0, "type": "u32"}},
         },
-        "PRMCounterValueV1": {
+        "PrmCounterValueV1": {
             "c_name": "nvmlPRMCounterValue_v1_t",
             "size": 16,
             "alignment": 8,
@@ -3024,23 +3024,23 @@ _tables = _cubind_Tables(
                 "outputValue": {"offset": 8, "type": "@Value"},
             },
         },
-        "PRMCounterV1": {
+        "PrmCounterV1": {
             "c_name": "nvmlPRMCounter_v1_t",
             "size": 24,
             "alignment": 8,
             "fields": {
                 "counterId": {"offset": 0, "type": "u32"},
-                "inData": {"offset": 4, "type": "@PRMCounterInputV1"},
-                "counterValue": {"offset": 8, "type": "@PRMCounterValueV1"},
+                "inData": {"offset": 4, "type": "@PrmCounterInputV1"},
+                "counterValue": {"offset": 8, "type": "@PrmCounterValueV1"},
             },
         },
-        "PRMCounterListV1": {
+        "PrmCounterListV1": {
             "c_name": "nvmlPRMCounterList_v1_t",
             "size": 16,
             "alignment": 8,
             "fields": {
                 "numCounters": {"offset": 0, "type": "u32"},
-                "counters": {"offset": 8, "type": "*@PRMCounterV1", "count": "numCounters"},
+                "counters": {"offset": 8, "type": "*@PrmCounterV1", "count": "numCounters"},
             },
         },
         "GpuInstancePlacement": {

@@ -494,7 +494,7 @@ class NvLinkVersion(_hints.Enum):
     VERSION_5_0 = 7
     VERSION_6_0 = 8
 
-class NvlinkTelemetrySampleType(_hints.Enum):
+class NvLinkTelemetrySampleType(_hints.Enum):
     THROUGHPUT_RAW_TX = 0
     THROUGHPUT_RAW_RX = 1
     COUNT = 2
@@ -513,7 +513,7 @@ class VgpuPgpuCompatibilityLimitCode(_hints.Enum):
     GPU = 4
     OTHER = 2147483648
 
-class PRMCounterId(_hints.Enum):
+class PrmCounterId(_hints.Enum):
     NONE = 0
     PPCNT_PHYSICAL_LAYER_CTRS_LINK_DOWN_EVENTS = 1
     PPCNT_PHYSICAL_LAYER_CTRS_SUCCESSFUL_RECOVERY_EVENTS = 2
@@ -3049,7 +3049,7 @@ class NvLinkSetBwModeV1(_hints.Record):
         _cubind_self, /, version: int = ..., bSetBest: int = ..., bwMode: int = ...
     ) -> None: ...
 
-class NvlinkSetBwModeAsyncV1(_hints.Record):
+class NvLinkSetBwModeAsyncV1(_hints.Record):
     bSetBest: _hints.FieldOf[int, int]
     bwMode: _hints.FieldOf[int, int]
     asyncPollTimeoutMs: _hints.FieldOf[int, int]
@@ -3112,7 +3112,7 @@ class NvLinkInfoV3(_hints.Record):
         isNvleReady: int = ...,
     ) -> None: ...
 
-class NvlinkTelemetrySampleV1(_hints.Record):
+class NvLinkTelemetrySampleV1(_hints.Record):
     linkId: _hints.FieldOf[int, int]
     sampleType: _hints.FieldOf[int, int]
     sampleCount: _hints.FieldOf[int, int]
@@ -3128,14 +3128,14 @@ class NvlinkTelemetrySampleV1(_hints.Record):
         nvmlReturn: Status | _hints.PlainInt = ...,
     ) -> None: ...
 
-class NvlinkTelemetrySamplesV1(_hints.Record):
+class NvLinkTelemetrySamplesV1(_hints.Record):
     telemetryCount: _hints.FieldOf[int, int]
     telemetrySamples: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self, /, telemetryCount: int = ..., telemetrySamples: _hints.Any = ...
     ) -> None: ...
 
-class NvlinkGetRemapTableInfoV1(_hints.Record):
+class NvLinkGetRemapTableInfoV1(_hints.Record):
     alid: _hints.FieldOf[int, int]
     flaRemapTabAddr: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     gpaRemapTabAddr: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
@@ -3149,31 +3149,31 @@ class NvlinkGetRemapTableInfoV1(_hints.Record):
         remapTabSize: int = ...,
     ) -> None: ...
 
-class NvlinkSetNvleReadyV1(_hints.Record):
+class NvLinkSetNvleReadyV1(_hints.Record):
     bNvleReady: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, bNvleReady: int = ...) -> None: ...
 
-class NvlinkLockRemapTableV1(_hints.Record):
+class NvLinkLockRemapTableV1(_hints.Record):
     bRemapTableLocked: _hints.FieldOf[int, int]
     bRemapTableLockDisabled: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, bRemapTableLocked: int = ..., bRemapTableLockDisabled: int = ...
     ) -> None: ...
 
-class NvlinkNvlePrivateInfoV1(_hints.Record):
+class NvLinkNvlePrivateInfoV1(_hints.Record):
     data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     size: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, data: _hints.Iterable[int] = ..., size: int = ...) -> None: ...
 
-class NvlinkSetupNvleEncryptionKeyV1(_hints.Record):
+class NvLinkSetupNvleEncryptionKeyV1(_hints.Record):
     nvleKey: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     localGpuAlid: _hints.FieldOf[int, int]
     remoteGpuAlid: _hints.FieldOf[int, int]
     localGpuNvlePrivateInfo: _hints.FieldOf[
-        NvlinkNvlePrivateInfoV1, NvlinkNvlePrivateInfoV1 | _hints.Fields
+        NvLinkNvlePrivateInfoV1, NvLinkNvlePrivateInfoV1 | _hints.Fields
     ]
     remoteGpuNvlePrivateInfo: _hints.FieldOf[
-        NvlinkNvlePrivateInfoV1, NvlinkNvlePrivateInfoV1 | _hints.Fields
+        NvLinkNvlePrivateInfoV1, NvLinkNvlePrivateInfoV1 | _hints.Fields
     ]
     def __init__(
         _cubind_self,
@@ -3181,8 +3181,8 @@ class NvlinkSetupNvleEncryptionKeyV1(_hints.Record):
         nvleKey: _hints.Iterable[int] = ...,
         localGpuAlid: int = ...,
         remoteGpuAlid: int = ...,
-        localGpuNvlePrivateInfo: NvlinkNvlePrivateInfoV1 | _hints.Fields = ...,
-        remoteGpuNvlePrivateInfo: NvlinkNvlePrivateInfoV1 | _hints.Fields = ...,
+        localGpuNvlePrivateInfo: NvLinkNvlePrivateInfoV1 | _hints.Fields = ...,
+        remoteGpuNvlePrivateInfo: NvLinkNvlePrivateInfoV1 | _hints.Fields = ...,
     ) -> None: ...
 
 class VgpuVersion(_hints.Record):
@@ -3274,11 +3274,11 @@ class PrmTlvV1(_hints.Record):
         outData: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class PRMCounterInputV1(_hints.Record):
+class PrmCounterInputV1(_hints.Record):
     localPort: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, localPort: int = ...) -> None: ...
 
-class PRMCounterValueV1(_hints.Record):
+class PrmCounterValueV1(_hints.Record):
     status: _hints.FieldOf[Status, Status | _hints.PlainInt]
     outputType: _hints.FieldOf[ValueType, ValueType | _hints.PlainInt]
     outputValue: _hints.FieldOf[Value, Value | _hints.Fields]
@@ -3290,19 +3290,19 @@ class PRMCounterValueV1(_hints.Record):
         outputValue: Value | _hints.Fields = ...,
     ) -> None: ...
 
-class PRMCounterV1(_hints.Record):
+class PrmCounterV1(_hints.Record):
     counterId: _hints.FieldOf[int, int]
-    inData: _hints.FieldOf[PRMCounterInputV1, PRMCounterInputV1 | _hints.Fields]
-    counterValue: _hints.FieldOf[PRMCounterValueV1, PRMCounterValueV1 | _hints.Fields]
+    inData: _hints.FieldOf[PrmCounterInputV1, PrmCounterInputV1 | _hints.Fields]
+    counterValue: _hints.FieldOf[PrmCounterValueV1, PrmCounterValueV1 | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
         counterId: int = ...,
-        inData: PRMCounterInputV1 | _hints.Fields = ...,
-        counterValue: PRMCounterValueV1 | _hints.Fields = ...,
+        inData: PrmCounterInputV1 | _hints.Fields = ...,
+        counterValue: PrmCounterValueV1 | _hints.Fields = ...,
     ) -> None: ...
 
-class PRMCounterListV1(_hints.Record):
+class PrmCounterListV1(_hints.Record):
     numCounters: _hints.FieldOf[int, int]
     counters: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(_cubind_self, /, numCounters: int = ..., counters: _hints.Any = ...) -> None: ...

@@ -301,7 +301,7 @@ if TYPE_CHECKING:
     nvmlNvlinkGetBwMode_t = _cubind_types.NvLinkGetBwModeV1
     nvmlNvlinkSetBwMode_v1_t = _cubind_types.NvLinkSetBwModeV1
     nvmlNvlinkSetBwMode_t = _cubind_types.NvLinkSetBwModeV1
-    nvmlNvlinkSetBwModeAsync_v1_t = _cubind_types.NvlinkSetBwModeAsyncV1
+    nvmlNvlinkSetBwModeAsync_v1_t = _cubind_types.NvLinkSetBwModeAsyncV1
     nvmlNvLinkInfo_v1_t = _cubind_types.NvLinkInfoV1
     nvmlNvlinkFirmwareVersion_t = _cubind_types.NvLinkFirmwareVersion
     nvmlNvlinkFirmwareInfo_t = _cubind_types.NvLinkFirmwareInfo
@@ -309,13 +309,13 @@ if TYPE_CHECKING:
     nvmlNvLinkInfo_t = _cubind_types.NvLinkInfoV2
     nvmlNvLinkInfo_v3_t = _cubind_types.NvLinkInfoV3
     nvmlNvlinkTelemetrySampleType_t = _cubind_ctypes.c_uint32
-    nvmlNvlinkTelemetrySample_v1_t = _cubind_types.NvlinkTelemetrySampleV1
-    nvmlNvlinkTelemetrySamples_v1_t = _cubind_types.NvlinkTelemetrySamplesV1
-    nvmlNvlinkGetRemapTableInfo_v1_t = _cubind_types.NvlinkGetRemapTableInfoV1
-    nvmlNvlinkSetNvleReady_v1_t = _cubind_types.NvlinkSetNvleReadyV1
-    nvmlNvlinkLockRemapTable_v1_t = _cubind_types.NvlinkLockRemapTableV1
-    nvmlNvlinkNvlePrivateInfo_v1_t = _cubind_types.NvlinkNvlePrivateInfoV1
-    nvmlNvlinkSetupNvleEncryptionKey_v1_t = _cubind_types.NvlinkSetupNvleEncryptionKeyV1
+    nvmlNvlinkTelemetrySample_v1_t = _cubind_types.NvLinkTelemetrySampleV1
+    nvmlNvlinkTelemetrySamples_v1_t = _cubind_types.NvLinkTelemetrySamplesV1
+    nvmlNvlinkGetRemapTableInfo_v1_t = _cubind_types.NvLinkGetRemapTableInfoV1
+    nvmlNvlinkSetNvleReady_v1_t = _cubind_types.NvLinkSetNvleReadyV1
+    nvmlNvlinkLockRemapTable_v1_t = _cubind_types.NvLinkLockRemapTableV1
+    nvmlNvlinkNvlePrivateInfo_v1_t = _cubind_types.NvLinkNvlePrivateInfoV1
+    nvmlNvlinkSetupNvleEncryptionKey_v1_t = _cubind_types.NvLinkSetupNvleEncryptionKeyV1
     nvmlVgpuVersion_t = _cubind_types.VgpuVersion
     nvmlVgpuMetadata_t = _cubind_types.VgpuMetadata
     nvmlVgpuPgpuMetadata_t = _cubind_types.VgpuPgpuMetadata
@@ -325,10 +325,10 @@ if TYPE_CHECKING:
     nvmlExcludedDeviceInfo_t = _cubind_types.ExcludedDeviceInfo
     nvmlPRMTLV_v1_t = _cubind_types.PrmTlvV1
     nvmlPRMCounterId_t = _cubind_ctypes.c_uint32
-    nvmlPRMCounterInput_v1_t = _cubind_types.PRMCounterInputV1
-    nvmlPRMCounterValue_v1_t = _cubind_types.PRMCounterValueV1
-    nvmlPRMCounter_v1_t = _cubind_types.PRMCounterV1
-    nvmlPRMCounterList_v1_t = _cubind_types.PRMCounterListV1
+    nvmlPRMCounterInput_v1_t = _cubind_types.PrmCounterInputV1
+    nvmlPRMCounterValue_v1_t = _cubind_types.PrmCounterValueV1
+    nvmlPRMCounter_v1_t = _cubind_types.PrmCounterV1
+    nvmlPRMCounterList_v1_t = _cubind_types.PrmCounterListV1
     nvmlGpuInstancePlacement_t = _cubind_types.GpuInstancePlacement
     nvmlGpuInstanceProfileInfo_t = _cubind_types.GpuInstanceProfileInfo
     nvmlGpuInstanceProfileInfo_v2_t = _cubind_types.GpuInstanceProfileInfoV2
@@ -3988,7 +3988,7 @@ def nvmlDeviceSetNvlinkBwMode(device: _hints.Any, setBwMode: _hints.Any, /) -> i
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkSetBwModeAsyncV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkSetBwModeAsyncV1)@Status")
 def nvmlDeviceSetNvlinkBwModeAsync_v1(device: _hints.Any, setBwModeAsync: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceSetNvlinkBwModeAsync_v1(nvmlDevice_t device,
     nvmlNvlinkSetBwModeAsync_v1_t *setBwModeAsync)`
@@ -4007,35 +4007,35 @@ def nvmlDeviceGetNvLinkInfo_v3(device: _hints.Any, info: _hints.Any, /) -> int:
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkTelemetrySamplesV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkTelemetrySamplesV1)@Status")
 def nvmlDeviceGetNvLinkTelemetrySamples_v1(device: _hints.Any, samples: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceGetNvLinkTelemetrySamples_v1(nvmlDevice_t device,
     nvmlNvlinkTelemetrySamples_v1_t *samples)`
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkGetRemapTableInfoV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkGetRemapTableInfoV1)@Status")
 def nvmlDeviceGetNvlinkRemapTableInfo_v1(device: _hints.Any, remapTableInfo: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceGetNvlinkRemapTableInfo_v1(nvmlDevice_t device,
     nvmlNvlinkGetRemapTableInfo_v1_t *remapTableInfo)`
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkSetNvleReadyV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkSetNvleReadyV1)@Status")
 def nvmlDeviceSetNvlinkNvleReady_v1(device: _hints.Any, setNvleReady: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceSetNvlinkNvleReady_v1(nvmlDevice_t device,
     nvmlNvlinkSetNvleReady_v1_t *setNvleReady)`
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkLockRemapTableV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkLockRemapTableV1)@Status")
 def nvmlDeviceLockNvlinkRemapTable_v1(device: _hints.Any, remapTableLockInfo: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceLockNvlinkRemapTable_v1(nvmlDevice_t device,
     nvmlNvlinkLockRemapTable_v1_t *remapTableLockInfo)`
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkSetupNvleEncryptionKeyV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkSetupNvleEncryptionKeyV1)@Status")
 def nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(
     device: _hints.Any, encryptionKey: _hints.Any, /
 ) -> int:
@@ -4044,7 +4044,7 @@ def nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(
     """
 
 
-@_cubind_raw.function("(ptr,*@NvlinkNvlePrivateInfoV1)@Status")
+@_cubind_raw.function("(ptr,*@NvLinkNvlePrivateInfoV1)@Status")
 def nvmlDeviceGetNvlinkNvlePrivateInfo_v1(device: _hints.Any, privateInfo: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceGetNvlinkNvlePrivateInfo_v1(nvmlDevice_t device,
     nvmlNvlinkNvlePrivateInfo_v1_t *privateInfo)`
@@ -4909,7 +4909,7 @@ def nvmlDeviceReadWritePRM_v1(device: _hints.Any, buffer: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)`"""
 
 
-@_cubind_raw.function("(ptr,*@PRMCounterListV1)@Status")
+@_cubind_raw.function("(ptr,*@PrmCounterListV1)@Status")
 def nvmlDeviceReadPRMCounters_v1(device: _hints.Any, counterList: _hints.Any, /) -> int:
     """`nvmlReturn_t nvmlDeviceReadPRMCounters_v1(nvmlDevice_t device,
     nvmlPRMCounterList_v1_t *counterList)`
@@ -5613,7 +5613,7 @@ _cubind_raw.publish(
         "nvmlNvlinkGetBwMode_t": "@NvLinkGetBwModeV1",
         "nvmlNvlinkSetBwMode_v1_t": "@NvLinkSetBwModeV1",
         "nvmlNvlinkSetBwMode_t": "@NvLinkSetBwModeV1",
-        "nvmlNvlinkSetBwModeAsync_v1_t": "@NvlinkSetBwModeAsyncV1",
+        "nvmlNvlinkSetBwModeAsync_v1_t": "@NvLinkSetBwModeAsyncV1",
         "nvmlNvLinkInfo_v1_t": "@NvLinkInfoV1",
         "nvmlNvlinkFirmwareVersion_t": "@NvLinkFirmwareVersion",
         "nvmlNvlinkFirmwareInfo_t": "@NvLinkFirmwareInfo",
@@ -5621,13 +5621,13 @@ _cubind_raw.publish(
         "nvmlNvLinkInfo_t": "@NvLinkInfoV2",
         "nvmlNvLinkInfo_v3_t": "@NvLinkInfoV3",
         "nvmlNvlinkTelemetrySampleType_t": "u32",
-        "nvmlNvlinkTelemetrySample_v1_t": "@NvlinkTelemetrySampleV1",
-        "nvmlNvlinkTelemetrySamples_v1_t": "@NvlinkTelemetrySamplesV1",
-        "nvmlNvlinkGetRemapTableInfo_v1_t": "@NvlinkGetRemapTableInfoV1",
-        "nvmlNvlinkSetNvleReady_v1_t": "@NvlinkSetNvleReadyV1",
-        "nvmlNvlinkLockRemapTable_v1_t": "@NvlinkLockRemapTableV1",
-        "nvmlNvlinkNvlePrivateInfo_v1_t": "@NvlinkNvlePrivateInfoV1",
-        "nvmlNvlinkSetupNvleEncryptionKey_v1_t": "@NvlinkSetupNvleEncryptionKeyV1",
+        "nvmlNvlinkTelemetrySample_v1_t": "@NvLinkTelemetrySampleV1",
+        "nvmlNvlinkTelemetrySamples_v1_t": "@NvLinkTelemetrySamplesV1",
+        "nvmlNvlinkGetRemapTableInfo_v1_t": "@NvLinkGetRemapTableInfoV1",
+        "nvmlNvlinkSetNvleReady_v1_t": "@NvLinkSetNvleReadyV1",
+        "nvmlNvlinkLockRemapTable_v1_t": "@NvLinkLockRemapTableV1",
+        "nvmlNvlinkNvlePrivateInfo_v1_t": "@NvLinkNvlePrivateInfoV1",
+        "nvmlNvlinkSetupNvleEncryptionKey_v1_t": "@NvLinkSetupNvleEncryptionKeyV1",
         "nvmlVgpuVersion_t": "@VgpuVersion",
         "nvmlVgpuMetadata_t": "@VgpuMetadata",
         "nvmlVgpuPgpuMetadata_t": "@VgpuPgpuMetadata",
@@ -5637,10 +5637,10 @@ _cubind_raw.publish(
         "nvmlExcludedDeviceInfo_t": "@ExcludedDeviceInfo",
         "nvmlPRMTLV_v1_t": "@PrmTlvV1",
         "nvmlPRMCounterId_t": "u32",
-        "nvmlPRMCounterInput_v1_t": "@PRMCounterInputV1",
-        "nvmlPRMCounterValue_v1_t": "@PRMCounterValueV1",
-        "nvmlPRMCounter_v1_t": "@PRMCounterV1",
-        "nvmlPRMCounterList_v1_t": "@PRMCounterListV1",
+        "nvmlPRMCounterInput_v1_t": "@PrmCounterInputV1",
+        "nvmlPRMCounterValue_v1_t": "@PrmCounterValueV1",
+        "nvmlPRMCounter_v1_t": "@PrmCounterV1",
+        "nvmlPRMCounterList_v1_t": "@PrmCounterListV1",
         "nvmlGpuInstancePlacement_t": "@GpuInstancePlacement",
         "nvmlGpuInstanceProfileInfo_t": "@GpuInstanceProfileInfo",
         "nvmlGpuInstanceProfileInfo_v2_t": "@GpuInstanceProfileInfoV2",

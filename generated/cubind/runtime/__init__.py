@@ -112,7 +112,7 @@ if TYPE_CHECKING:
     from ._types import DevSmResource as DevSmResource
     from ._types import DevSmResourceGroupFlags as DevSmResourceGroupFlags
     from ._types import DevSmResourceGroupParams as DevSmResourceGroupParams
-    from ._types import DevSmResourceSplitByCountFlags as DevSmResourceSplitByCountFlags
+    from ._types import DevSmResourceSplitFlags as DevSmResourceSplitFlags
     from ._types import DevWorkqueueConfigResource as DevWorkqueueConfigResource
     from ._types import DevWorkqueueConfigScope as DevWorkqueueConfigScope
     from ._types import DevWorkqueueResource as DevWorkqueueResource

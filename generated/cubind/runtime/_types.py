@@ -775,7 +775,7 @@ _tables = _cubind_Tables(
                 "LOCALITY_DOMAIN_SUPPLEMENTAL_SMS": 4,
             },
         },
-        "DevSmResourceSplitByCountFlags": {
+        "DevSmResourceSplitFlags": {
             "c_name": "enum cudaDevSmResourceSplitByCount_flags",
             "type": "u32",
             "members": {"IGNORE_SM_COSCHEDULING": 1, "MAX_POTENTIAL_CLUSTER_SIZE": 2},

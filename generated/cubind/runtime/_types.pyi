@@ -684,7 +684,7 @@ class DevSmResourceGroupFlags(_hints.Enum):
     LOCALITY_DOMAIN_ID = 2
     LOCALITY_DOMAIN_SUPPLEMENTAL_SMS = 4
 
-class DevSmResourceSplitByCountFlags(_hints.Enum):
+class DevSmResourceSplitFlags(_hints.Enum):
     IGNORE_SM_COSCHEDULING = 1
     MAX_POTENTIAL_CLUSTER_SIZE = 2
 

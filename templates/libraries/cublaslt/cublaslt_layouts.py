@@ -42,6 +42,10 @@ class MatrixLayoutBase(Object):
     def _values(self) -> dict[str, Any]:
         return setting(_read, self)
 
+    @property
+    def is_grouped(self) -> bool:
+        return getattr(self._values().get("BATCH_MODE"), "name", "") == "GROUPED"
+
     def _describe(self) -> tuple[str | None, int]:
         value = self._values()
         if value.get("BATCH_MODE"):  # the buffer holds addresses

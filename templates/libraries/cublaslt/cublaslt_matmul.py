@@ -146,6 +146,11 @@ def copy_c(c: int, c_layout: Any, d: int, d_layout: Any, stream: int, negated: b
 class MatmulDescBase(Object):
     _has_repeatable_checks = True
 
+    @property
+    def scalar_strides(self: Any) -> tuple[int, int]:
+        """The batch strides of alpha and beta, which cuBLASLt has from 13.2 on."""
+        return self.alpha_batch_stride, self.beta_batch_stride
+
     def _stage(self: Any, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`found` is D."""
         alpha, beta, c, c_layout, d_layout = others
@@ -169,13 +174,15 @@ class MatmulDescBase(Object):
         if not given or (layouts := [each._values() for each in others]) == passed:
             return
         uses = []
-        if not (problem := _Problem(self, *others)).d.get("BATCH_MODE"):
-            for name, element, nbytes in problem.needs(given):
-                if name in given:
-                    found, written = check(given[name], name, element, nbytes), problem.is_written(
-                        name
-                    )
-                    uses.append((name, writable_buffer(found, name) if written else found, written))
+        problem = _Problem(self, *others)
+        # With arrays of pointers the sizes are on the device.
+        is_sized = not problem.d.get("BATCH_MODE")
+        for name, element, nbytes in (
+            problem.needs(given) if is_sized else ((e, None, 0) for e in given)
+        ):
+            if name in given:
+                found, written = check(given[name], name, element, nbytes), problem.is_written(name)
+                uses.append((name, writable_buffer(found, name) if written else found, written))
         passed[:], self._resource.remembered["uses"] = layouts, uses
 
     def _uses(self, name: str, written: bool) -> list[Use]:

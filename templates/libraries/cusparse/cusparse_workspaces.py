@@ -74,3 +74,11 @@ class TwoStepBase(Object):
         is_first, *offsets = others
         key = sum(gpu.device(each, "the offsets").address for each in offsets if each is not None)
         return in_two_steps(self, found, int(nbytes), is_first, key)
+
+
+class SpGEAMBase(TwoStepBase):
+    """The first step may be left out where the result's pattern is known."""
+
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+        is_alone = not others[0] and self._has_repeatable_checks
+        return None if is_alone else super()._stage(found, nbytes, *others)

@@ -8,7 +8,7 @@ from ctypes import sizeof
 from .. import speedups
 from . import blocks
 from .codecs import ARM
-from .fields import Field, NumberField
+from .fields import Bits, Field, NumberField
 from .records import Nested, Record
 
 TYPE_CHECKING = False
@@ -39,6 +39,19 @@ def _descriptor(field: Field) -> Field:
     return speedups.module.field(classes, field, field.offset, field.letter)  # type: ignore[no-any-return]
 
 
+def _positions(fields: dict[str, Field]) -> list[str]:
+    """As in C's initializers, a union takes values for its first member alone."""
+    names, end = [], 0
+    for name, field in fields.items():
+        start, length = 8 * field.offset, 8 * field.size
+        if isinstance(field.codec, Bits):
+            start, length = start + field.codec.shift, field.codec.width
+        if start >= end:
+            names.append(name)
+        end = max(end, start + length)
+    return names
+
+
 def make_record(
     name: str,
     module: str,
@@ -58,6 +71,7 @@ def make_record(
         "ALIGNOF": alignment,
         "_cubind_c_name": c_name,
         "_cubind_fields": fields,
+        "_cubind_positions": _positions(fields),
         "_cubind_keywords": aliases | fields,
         **{name: field for name, field in aliases.items() if not hasattr(base, name)},
         **{name: _descriptor(field) for name, field in fields.items()},

@@ -33,9 +33,12 @@ class CountedField(Field):
     def _length(self, record: Any) -> int | None:
         held = block_of(record).kept.get(addressof(record) + self.offset)
         held = getattr(held, "_obj", held)  # of `byref`
-        if not isinstance(held, ctypes.Array | ctypes.Structure):
+        nbytes = getattr(held, "nbytes", None)  # of a buffer
+        if isinstance(held, ctypes.Array | ctypes.Structure):
+            nbytes = sizeof(held)
+        if nbytes is None:
             return None
-        return sizeof(held) // self.codec.get_target().size  # type: ignore[attr-defined, no-any-return]
+        return nbytes // self.codec.get_target().size  # type: ignore[attr-defined, no-any-return]
 
     def finish(self, record: Any, given: dict[str, Any]) -> None:
         if (length := self._length(record)) is not None:

@@ -55,6 +55,9 @@ class Field:
     def finish(self, record: Any, given: dict[str, Any]) -> None:
         """The constructor has stored all that it was given, this field included."""
 
+    def show(self, record: Any) -> str:
+        return self.codec.show(record, self.offset)
+
     def __repr__(self) -> str:
         return f"<field {self.name}, offset {self.offset}, size {self.size}>"
 
@@ -104,6 +107,9 @@ class LaterField(Field):
 
     def finish(self, record: Any, given: dict[str, Any]) -> None:
         self._field.finish(record, given)
+
+    def show(self, record: Any) -> str:
+        return "None" if self._library().is_before(self._since) else super().show(record)
 
 
 class Bits(Codec):

@@ -257,6 +257,7 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         _cubind_c_name: ClassVar[str]
         _cubind_codec: Any
         _cubind_fields: ClassVar[dict[str, Field]]
+        _cubind_positions: ClassVar[list[str]]
         _cubind_keywords: ClassVar[dict[str, Field]]  # those, and members that macros name
 
     def __new__(cls, /, *values: Any, **named: Any) -> Self:
@@ -265,10 +266,10 @@ class Record(ctypes.Structure, metaclass=_RecordType):
     def __init__(self, /, *values: hints.Any, **named: hints.Any) -> None:
         if not values and not named:
             return
-        fields, name = self._cubind_fields, type(self).__name__
-        if len(values) > len(fields):
-            raise TypeError(f"{name} has {len(fields)} fields, but got {len(values)} values")
-        given, fields = dict(zip(fields, values, strict=False)), self._cubind_keywords
+        order, name = self._cubind_positions, type(self).__name__
+        if len(values) > len(order):
+            raise TypeError(f"{name} has {len(order)} fields, but got {len(values)} values")
+        given, fields = dict(zip(order, values, strict=False)), self._cubind_keywords
         for key in named:
             if key not in fields:
                 raise TypeError(f"{name} has no field {key!r}")
@@ -343,10 +344,10 @@ class Record(ctypes.Structure, metaclass=_RecordType):
 
     def __repr__(self) -> str:
         try:
-            fields = self._cubind_fields.values() if block_of(self) else ()
+            names = self._cubind_fields if block_of(self) else ()
         except ValueError:
             return f"<freed {type(self).__name__}>"
-        shown = (f"{field.name}={field.codec.show(self, field.offset)}" for field in fields)
+        shown = (f"{name}={self._cubind_keywords[name].show(self)}" for name in names)
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __copy__(self) -> Self:

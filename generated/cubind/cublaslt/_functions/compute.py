@@ -19,18 +19,18 @@ def _matmul() -> call.Table:
         handle=call.Handle(cublaslt.Handle),
         compute_desc=call.Handle(cublaslt.MatmulDesc),
         alpha=gpu.Scalar(
-            "library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[0] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
             "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE)",
-            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[0] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
         ),
         a=gpu.Operand("a_desc"),
         a_desc=call.Handle(cublaslt.MatrixLayout),
         b=gpu.Operand("b_desc"),
         b_desc=call.Handle(cublaslt.MatrixLayout),
         beta=gpu.Scalar(
-            "library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[1] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
             "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) in (library.PointerMode.DEVICE, library.PointerMode.DEVICE_VECTOR)",
-            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[1] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
         ),
         c=gpu.Operand(
             "c_desc",
@@ -50,6 +50,7 @@ def _matmul() -> call.Table:
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         stream=gpu.Stream(chosen=True),
     ).where(
+        call.AlwaysChecked(),
         call.Carries("compute_desc", "a_desc", "d_desc"),
         call.Together(
             "compute_desc", "alpha", "a", "b", "beta", "c", "d", "workspace", disjoint=True
@@ -85,14 +86,14 @@ def matmul(
 
     handle: Handle.
     compute_desc: MatmulDesc.
-    alpha: a number of the type that compute_desc gives, or in device pointer mode a device
-        array.
+    alpha: a number of the type that compute_desc with d_desc gives, or in device pointer
+        mode a device array.
     a: device array, with the type, shape and strides that a_desc has.
     a_desc: MatrixLayout.
     b: device array, with the type, shape and strides that b_desc has.
     b_desc: MatrixLayout.
-    beta: a number of the type that compute_desc gives, or in device pointer mode a device
-        array.
+    beta: a number of the type that compute_desc with d_desc gives, or in device pointer
+        mode a device array.
     c: device array, with the type, shape and strides that c_desc has. It may be None where
         the call does not use it. It may be d itself.
     c_desc: MatrixLayout.

@@ -608,13 +608,15 @@ def _fft_causal_conv1d_forward() -> call.Table:
         x=gpu.Array(
             "library._DTYPE.get(data_type)",
             "strided(seq_len, (dim, batch), (seq_len, seq_len * dim))",
-        ),
-        weight=gpu.Array("library._DTYPE.get(data_type)", "strided(kernel_size, dim, kernel_size)"),
+        ).aligned("16"),
+        weight=gpu.Array(
+            "library._DTYPE.get(data_type)", "strided(kernel_size, dim, kernel_size)"
+        ).aligned("16"),
         y=gpu.Array(
             "library._DTYPE.get(data_type)",
             "strided(seq_len, (dim, batch), (seq_len, seq_len * dim))",
             written=True,
-        ),
+        ).aligned("16"),
         batch=call.Number("i32"),
         dim=call.Number("i32"),
         seq_len=call.Number("i32"),
@@ -663,20 +665,22 @@ def _fft_causal_conv1d_backward() -> call.Table:
         x=gpu.Array(
             "library._DTYPE.get(data_type)",
             "strided(seq_len, (dim, batch), (seq_len, seq_len * dim))",
-        ),
-        weight=gpu.Array("library._DTYPE.get(data_type)", "strided(kernel_size, dim, kernel_size)"),
+        ).aligned("16"),
+        weight=gpu.Array(
+            "library._DTYPE.get(data_type)", "strided(kernel_size, dim, kernel_size)"
+        ).aligned("16"),
         dy=gpu.Array(
             "library._DTYPE.get(data_type)",
             "strided(seq_len, (dim, batch), (seq_len, seq_len * dim))",
-        ),
+        ).aligned("16"),
         dx=gpu.Array(
             "library._DTYPE.get(data_type)",
             "strided(seq_len, (dim, batch), (seq_len, seq_len * dim))",
             written=True,
-        ),
+        ).aligned("16"),
         dweight=gpu.Array(
             "library._DTYPE.get(data_type)", "strided(kernel_size, dim, kernel_size)", written=True
-        ),
+        ).aligned("16"),
         batch=call.Number("i32"),
         dim=call.Number("i32"),
         seq_len=call.Number("i32"),

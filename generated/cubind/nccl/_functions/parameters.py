@@ -210,15 +210,17 @@ def param_get(h: nccl.ParamHandle, max_len: int = 4096) -> bytes:
 @_table("ncclParamGetParameter")
 def _param_get_parameter() -> call.Table:
     return call.Table(
-        key=call.Text(), value=call.Output("text", call.decode), value_len=call.Output("i32")
+        key=call.Text(),
+        value=call.Output("ptr", call.CopiedText("value_len")),
+        value_len=call.Counter("i32"),
     ).where(call.Fails("RESULT not in (0, 7)"))
 
 
-def param_get_parameter(key: str) -> tuple[str, int]:
+def param_get_parameter(key: str) -> str:
     """`ncclResult_t ncclParamGetParameter(const char *key, const char **value, int *valueLen)`
 
     key: text with no NUL.
-    Returns `value` and `value_len`.
+    Returns `value`.
     """
     return _param_get_parameter(key)
 

@@ -419,18 +419,18 @@ def device_set_nvlink_bw_mode(
 def _device_set_nvlink_bw_mode_async_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device, changes=True),
-        set_bw_mode_async=call.Record(nvml.NvlinkSetBwModeAsyncV1, changes=True),
+        set_bw_mode_async=call.Record(nvml.NvLinkSetBwModeAsyncV1, changes=True),
     )
 
 
 def device_set_nvlink_bw_mode_async_v1(
-    device: nvml.Device, set_bw_mode_async: nvml.NvlinkSetBwModeAsyncV1
+    device: nvml.Device, set_bw_mode_async: nvml.NvLinkSetBwModeAsyncV1
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetNvlinkBwModeAsync_v1(nvmlDevice_t device,
     nvmlNvlinkSetBwModeAsync_v1_t *setBwModeAsync)`
 
     device: Device.
-    set_bw_mode_async: NvlinkSetBwModeAsyncV1. Written.
+    set_bw_mode_async: NvLinkSetBwModeAsyncV1. Written.
     """
     _device_set_nvlink_bw_mode_async_v1(device, set_bw_mode_async)
 
@@ -468,18 +468,18 @@ def device_get_nvlink_info_v3(device: nvml.Device) -> nvml.NvLinkInfoV3:
 def _device_get_nvlink_telemetry_samples_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        samples=call.Record(nvml.NvlinkTelemetrySamplesV1, changes=True),
+        samples=call.Record(nvml.NvLinkTelemetrySamplesV1, changes=True),
     )
 
 
 def device_get_nvlink_telemetry_samples_v1(
-    device: nvml.Device, samples: nvml.NvlinkTelemetrySamplesV1
+    device: nvml.Device, samples: nvml.NvLinkTelemetrySamplesV1
 ) -> None:
     """`nvmlReturn_t nvmlDeviceGetNvLinkTelemetrySamples_v1(nvmlDevice_t device,
     nvmlNvlinkTelemetrySamples_v1_t *samples)`
 
     device: Device.
-    samples: NvlinkTelemetrySamplesV1. Written.
+    samples: NvLinkTelemetrySamplesV1. Written.
     """
     _device_get_nvlink_telemetry_samples_v1(device, samples)
 
@@ -488,11 +488,11 @@ def device_get_nvlink_telemetry_samples_v1(
 def _device_get_nvlink_remap_table_info_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        remap_table_info=call.OutputRecord(nvml.NvlinkGetRemapTableInfoV1),
+        remap_table_info=call.OutputRecord(nvml.NvLinkGetRemapTableInfoV1),
     )
 
 
-def device_get_nvlink_remap_table_info_v1(device: nvml.Device) -> nvml.NvlinkGetRemapTableInfoV1:
+def device_get_nvlink_remap_table_info_v1(device: nvml.Device) -> nvml.NvLinkGetRemapTableInfoV1:
     """`nvmlReturn_t nvmlDeviceGetNvlinkRemapTableInfo_v1(nvmlDevice_t device,
     nvmlNvlinkGetRemapTableInfo_v1_t *remapTableInfo)`
 
@@ -506,18 +506,18 @@ def device_get_nvlink_remap_table_info_v1(device: nvml.Device) -> nvml.NvlinkGet
 def _device_set_nvlink_nvle_ready_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device, changes=True),
-        set_nvle_ready=call.Record(nvml.NvlinkSetNvleReadyV1),
+        set_nvle_ready=call.Record(nvml.NvLinkSetNvleReadyV1),
     )
 
 
 def device_set_nvlink_nvle_ready_v1(
-    device: nvml.Device, set_nvle_ready: nvml.NvlinkSetNvleReadyV1 | hints.Fields
+    device: nvml.Device, set_nvle_ready: nvml.NvLinkSetNvleReadyV1 | hints.Fields
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetNvlinkNvleReady_v1(nvmlDevice_t device,
     nvmlNvlinkSetNvleReady_v1_t *setNvleReady)`
 
     device: Device.
-    set_nvle_ready: NvlinkSetNvleReadyV1, or a tuple or dict of its fields.
+    set_nvle_ready: NvLinkSetNvleReadyV1, or a tuple or dict of its fields.
     """
     _device_set_nvlink_nvle_ready_v1(device, set_nvle_ready)
 
@@ -526,18 +526,18 @@ def device_set_nvlink_nvle_ready_v1(
 def _device_lock_nvlink_remap_table_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        remap_table_lock_info=call.Record(nvml.NvlinkLockRemapTableV1, changes=True),
+        remap_table_lock_info=call.Record(nvml.NvLinkLockRemapTableV1, changes=True),
     )
 
 
 def device_lock_nvlink_remap_table_v1(
-    device: nvml.Device, remap_table_lock_info: nvml.NvlinkLockRemapTableV1
+    device: nvml.Device, remap_table_lock_info: nvml.NvLinkLockRemapTableV1
 ) -> None:
     """`nvmlReturn_t nvmlDeviceLockNvlinkRemapTable_v1(nvmlDevice_t device,
     nvmlNvlinkLockRemapTable_v1_t *remapTableLockInfo)`
 
     device: Device.
-    remap_table_lock_info: NvlinkLockRemapTableV1. Written.
+    remap_table_lock_info: NvLinkLockRemapTableV1. Written.
     """
     _device_lock_nvlink_remap_table_v1(device, remap_table_lock_info)
 
@@ -546,18 +546,18 @@ def device_lock_nvlink_remap_table_v1(
 def _device_setup_nvlink_nvle_encryption_key_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        encryption_key=call.Record(nvml.NvlinkSetupNvleEncryptionKeyV1),
+        encryption_key=call.Record(nvml.NvLinkSetupNvleEncryptionKeyV1),
     )
 
 
 def device_setup_nvlink_nvle_encryption_key_v1(
-    device: nvml.Device, encryption_key: nvml.NvlinkSetupNvleEncryptionKeyV1 | hints.Fields
+    device: nvml.Device, encryption_key: nvml.NvLinkSetupNvleEncryptionKeyV1 | hints.Fields
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(nvmlDevice_t device,
     nvmlNvlinkSetupNvleEncryptionKey_v1_t *encryptionKey)`
 
     device: Device.
-    encryption_key: NvlinkSetupNvleEncryptionKeyV1, or a tuple or dict of its fields.
+    encryption_key: NvLinkSetupNvleEncryptionKeyV1, or a tuple or dict of its fields.
     """
     _device_setup_nvlink_nvle_encryption_key_v1(device, encryption_key)
 
@@ -566,11 +566,11 @@ def device_setup_nvlink_nvle_encryption_key_v1(
 def _device_get_nvlink_nvle_private_info_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        private_info=call.OutputRecord(nvml.NvlinkNvlePrivateInfoV1),
+        private_info=call.OutputRecord(nvml.NvLinkNvlePrivateInfoV1),
     )
 
 
-def device_get_nvlink_nvle_private_info_v1(device: nvml.Device) -> nvml.NvlinkNvlePrivateInfoV1:
+def device_get_nvlink_nvle_private_info_v1(device: nvml.Device) -> nvml.NvLinkNvlePrivateInfoV1:
     """`nvmlReturn_t nvmlDeviceGetNvlinkNvlePrivateInfo_v1(nvmlDevice_t device,
     nvmlNvlinkNvlePrivateInfo_v1_t *privateInfo)`
 

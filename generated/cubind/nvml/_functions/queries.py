@@ -3259,16 +3259,16 @@ def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None
 def _device_read_prm_counters_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device),
-        counter_list=call.Record(nvml.PRMCounterListV1, changes=True),
+        counter_list=call.Record(nvml.PrmCounterListV1, changes=True),
     )
 
 
-def device_read_prm_counters_v1(device: nvml.Device, counter_list: nvml.PRMCounterListV1) -> None:
+def device_read_prm_counters_v1(device: nvml.Device, counter_list: nvml.PrmCounterListV1) -> None:
     """`nvmlReturn_t nvmlDeviceReadPRMCounters_v1(nvmlDevice_t device,
     nvmlPRMCounterList_v1_t *counterList)`
 
     device: Device.
-    counter_list: PRMCounterListV1. Written.
+    counter_list: PrmCounterListV1. Written.
     """
     _device_read_prm_counters_v1(device, counter_list)
 

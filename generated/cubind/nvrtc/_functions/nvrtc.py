@@ -470,15 +470,15 @@ def install_bundled_headers(install_path: hints.PathLike, flags: int = 0) -> str
 @_table("nvrtcGetBundledHeadersInfo")
 def _get_bundled_headers_info() -> call.Table:
     return call.Table(
-        info=call.OutputRecord(nvrtc.BundledHeadersInfo), error_log=call.Output("text", call.decode)
-    ).where(call.Fails("RESULT", remark="error_log"))
+        info=call.OutputRecord(nvrtc.BundledHeadersInfo), error_log=call.Passed(value="None")
+    )
 
 
-def get_bundled_headers_info() -> tuple[nvrtc.BundledHeadersInfo, str]:
+def get_bundled_headers_info() -> nvrtc.BundledHeadersInfo:
     """`nvrtcResult nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
     const char **errorLog)`
 
-    Returns `info` and `error_log`.
+    Returns `info`.
     """
     return _get_bundled_headers_info()
 

@@ -207,13 +207,19 @@ def _get_compiled_result() -> call.Table:
     return call.Table(
         program=call.Handle(nvvm.Program),
         buffer=call.OutputBytes("library.get_compiled_result_size(program)"),
-    ).where(call.AlwaysChecked())
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "library.get_compiled_result_size(program) > 1",
+            "program has no result; compile it first",
+        ),
+    )
 
 
 def get_compiled_result(program: nvvm.Program) -> bytes:
     """`nvvmResult nvvmGetCompiledResult(nvvmProgram prog, char *buffer)`
 
-    program: Program.
+    program: Program. The call is refused unless `get_compiled_result_size(program) > 1`.
     Returns `buffer`.
     """
     return _get_compiled_result(program)

@@ -39,6 +39,17 @@ def pytest_configure(config):
     Library.function = counting
 
 
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):  # under xdist
+        session.config.workeroutput["returned"] = dict(_RETURNED)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    for key, found in getattr(node, "workeroutput", {}).get("returned", {}).items():
+        _RETURNED[key] |= found
+
+
 def _succeeded(package, name, entry):
     was_zero = _RETURNED[package, name]
     return any(was_zero) if entry["abi"].startswith("Status(") else bool(was_zero)

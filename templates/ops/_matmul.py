@@ -21,6 +21,7 @@ from ._matmul_layouts import (
     planned_scale,
 )
 from ._operator import Given, Layout, Library, Operator, Options, Run, Shape, arrays_in
+from ._options import keyword
 from ._runs import Executed, move, staged
 
 _SCALES = "a_scale", "b_scale", "out_scale"
@@ -127,7 +128,7 @@ class Matmul(Operator):
             return {}
         if activation:  # any but ReLU needs the sums, which are computed again
             (sums,) = results or library.apply("matmul", dict(given), (None, dtype))
-            constants = (("activation", False, activation),)
+            constants = (keyword("activation", activation),)
             inputs = {"input 0": gradient, "input 1": sums}
             (gradient,) = library.apply("fused", inputs, (token_of(gradient_of), constants))
         if "bias" in wanted:

@@ -46,6 +46,8 @@ def test_example_under_compute_sanitizer(name):
         pytest.skip("CUPTI cannot run beside compute-sanitizer, and training under it is too slow")
     command = ["compute-sanitizer", "--error-exitcode", "9"]
     command += ["--require-cuda-init", "no"] * (name == "status.py")  # which only asks NVML
+    # As it starts, cuFile itself frees an address that the driver refuses.
+    command += ["--report-api-errors", "no"] * (name == "tensor_file.py")
     command += [sys.executable, EXAMPLES / name]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-1000:]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 
+import numpy as np
 import pytest
 
 from cubind import cublaslt, cufft, cusolver, cusparse, driver
@@ -171,6 +172,10 @@ __global__ void total(const float *x, float *sums) {
     cooperative_groups::this_grid().sync();
     for (int i = 1; !blockIdx.x && !threadIdx.x && i < gridDim.x; i++) sums[0] += sums[i];
 }
+__global__ void running(const float *x, float *sums) {
+    __shared__ cub::WarpScan<float>::TempStorage room;
+    cub::WarpScan<float>(room).InclusiveSum(x[threadIdx.x], sums[threadIdx.x]);
+}
 __global__ void twice(int *x) { cudaGridDependencySynchronize(), *x = 2 * *x + 1; }
 __global__ void count(int *x, cudaGraphConditionalHandle h) {
     cudaGraphSetConditional(h, ++*x < 5);
@@ -187,6 +192,18 @@ def test_structs_and_vectors():
     axpy((8, 2, x, y), (0, 1), grid=1, block=32)
     axpy({"a": 0.5, "n": 8, "x": x, "y": y}, {"x": 9, "y": 2}, grid=1, block=32)
     close(y, 2.5 * x + 3)
+    record = np.zeros(
+        (), np.dtype({"names": [*"naxy"], "formats": ["i1", "f8", "u8", "u8"]}, align=True)
+    )
+    record[()] = 8, 1, x.data_ptr(), y.data_ptr()
+    axpy(record[()], (0, 0), grid=1, block=32)
+    close(y, 3.5 * x + 3)
+
+
+def test_a_warp_part_of_cub():
+    x, sums = randn(32), randn(32)
+    kernel("running")(x, sums, grid=1, block=32)
+    close(sums, x.cumsum(0))
 
 
 def test_cooperative_and_programmatic_launches(cell):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cubind import ops
+from cubind.ops._options import keyword
 
 
 @pytest.fixture
@@ -61,6 +62,16 @@ def test_the_gradients_of_a_product(torch, shapes):
 
     assert torch.autograd.gradcheck(product, (a, b, bias))
     assert torch.autograd.gradgradcheck(product, (a, b, bias))
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
+def test_the_gradient_of_an_activation_is_traced(torch, activation):
+    def layer(x):
+        return ops.matmul(x, x, activation=activation).sum()
+
+    x = torch.randn(4, 4, requires_grad=True)
+    found, wanted = (torch.autograd.grad(e(x), x)[0] for e in (compiled(torch, layer), layer))
+    assert torch.allclose(found, wanted)
 
 
 def test_one_graph_serves_all_lengths(torch):
@@ -156,21 +167,21 @@ def test_a_numpy_type_does_not_become_its_name(torch, to):
 
 def test_a_keyword_holds_no_array(torch):
     Pair = namedtuple("Pair", "first rest")
-    *_, found = ops._keyword("by", Pair(np.float64(2), (torch.tensor(3), torch.Size([4]))))
+    *_, found = keyword("by", Pair(np.float64(2), (torch.tensor(3), torch.Size([4]))))
     assert repr(found) == "Pair(first=2.0, rest=(3, (4,)))"
     with pytest.raises(TypeError, match="by can change"):
-        ops._keyword("by", (torch.ones(3),))
+        keyword("by", (torch.ones(3),))
 
 
 def test_a_traced_length_shares_no_plan_with_a_float(torch):
     found = []
 
     def layer(x):
-        found.append(ops._keyword("by", x.shape[0])[1])
+        found.append(keyword("by", x.shape[0])[1])
         return x
 
     torch.fx.experimental.proxy_tensor.make_fx(layer, tracing_mode="symbolic")(torch.ones(4))
-    assert found[0] != ops._keyword("by", 4.0)[1]
+    assert found[0] != keyword("by", 4.0)[1]
 
 
 def test_a_traced_formula_takes_an_expanded_bias(torch):
@@ -183,7 +194,7 @@ def test_a_traced_formula_takes_an_expanded_bias(torch):
     "pair", [(2, 2.0), (1, True), (0.0, -0.0), (((2,),), ((2.0,),)), ((np.int8(2),), (np.half(2),))]
 )
 def test_equal_keywords_of_different_kinds_share_no_plan(pair):
-    assert len({ops._keyword("by", each) for each in pair}) == 2
+    assert len({keyword("by", each) for each in pair}) == 2
 
 
 def test_a_formulas_results_have_the_same_layout_when_it_is_traced(torch):

@@ -9,60 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from math import copysign
 from typing import Any, Literal, TypeVar
 
 from ._dispatch import apply, token_at, token_of
 from ._kernel_arguments import Like, Pattern
+from ._options import keyword, number
 
 __all__ = ["attention", "fused", "grouped_matmul", "launch", "like", "matmul"]
 
 Array = TypeVar("Array")
-# PyTorch 2.11 cannot trace `type(value).__name__`.
-_KINDS = ("bool", bool), ("int", int), ("float", float), ("str", str)
 
 
 def _present(**arguments: Any) -> dict[str, Any]:
     return {name: each for name, each in arguments.items() if each is not None}
-
-
-def _is_plain(value: Any) -> bool:
-    """NumPy's types have the attributes of their instances."""
-    return value is None or type(value) in (int, float, bool) or isinstance(value, type)
-
-
-def _number(value: Any) -> Any:
-    """An option may come as an array of one element, which is read now."""
-    if _is_plain(value) or not hasattr(value, "item"):
-        return value
-    if getattr(value, "requires_grad", False):
-        raise NotImplementedError("an option has no gradient")
-    return value.item()
-
-
-def _constant(name: str, value: Any) -> Any:
-    """A formula's keyword, with nothing in it that can change."""
-    if isinstance(value, tuple):
-        items = [_constant(name, each) for each in value]
-        return value._make(items) if hasattr(value, "_make") else tuple(items)
-    is_array = not _is_plain(value) and len(getattr(value, "shape", ())) > 0
-    if is_array or isinstance(value, (list, dict, set)):  # noqa: UP038
-        raise TypeError(f"{name} can change; give a tuple for a list, and an array by position")
-    return _number(value)
-
-
-def _kind(value: Any) -> Any:
-    """Tells apart values that are equal but make different formulas, as 2 and 2.0 do."""
-    if isinstance(value, tuple):
-        return tuple(_kind(each) for each in value)
-    if isinstance(value, float) and value == 0:
-        return "+0" if copysign(1, value) > 0 else "-0"
-    return "".join([name for name, cls in _KINDS if isinstance(value, cls)])
-
-
-def _keyword(name: str, value: Any) -> tuple[str, Any, Any]:
-    value = _constant(name, value)
-    return name, _kind(value), value
 
 
 def attention(
@@ -107,8 +66,8 @@ def attention(
         seed=seed,
         offset=offset,
     )
-    limits = _number(window), _number(softcap), _number(max_length)
-    options = _number(scale), causal, *limits, _number(dropout), deterministic
+    limits = number(window), number(softcap), number(max_length)
+    options = number(scale), causal, *limits, number(dropout), deterministic
     return apply("attention", given, options)[0]  # type: ignore[no-any-return]
 
 
@@ -163,7 +122,7 @@ def fused(formula: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(formula)
     def operator(*inputs: Any, **constants: Any) -> Any:
         given = {f"input {position}": each for position, each in enumerate(inputs)}
-        named = tuple(_keyword(name, each) for name, each in constants.items())
+        named = tuple(keyword(name, each) for name, each in constants.items())
         results = apply("fused", given, (token, named))
         return results[0] if len(results) == 1 else tuple(results)
 

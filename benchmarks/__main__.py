@@ -5,7 +5,17 @@ import sys
 import cubind
 from cubind._support.speedups import DESCRIPTION
 
-GROUPS = ("calls", "idle", "gpu", "plans", "operators", "remedies", "imports", "generation")
+GROUPS = (
+    "calls",
+    "idle",
+    "gpu",
+    "short_forms",
+    "plans",
+    "operators",
+    "remedies",
+    "imports",
+    "generation",
+)
 
 
 def main() -> None:

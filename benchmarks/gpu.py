@@ -19,7 +19,6 @@ extern "C" __global__ void saxpy(const float *x, float *y, float a, int n) {
     if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
 }
 """
-WITH_A_STRUCT = "struct Shift { float *x; float by; int n; }; __global__ void shift(Shift s) {}"
 N = 32
 
 
@@ -178,27 +177,6 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
     yield Row("store a field", "config.gridDimX = 1", "cuda.bindings", "cu_config.gridDimX = 1")
 
 
-class _Shift(ctypes.Structure):
-    _fields_ = ("x", ctypes.c_void_p), ("by", ctypes.c_float), ("n", ctypes.c_int)
-
-
-def _short_forms(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
-    attribute = driver.LaunchAttribute(
-        driver.LaunchAttributeID.COOPERATIVE, value={"cooperative": 1}
-    )
-    names["together"] = driver.LaunchConfig(1, 1, 1, N, 1, 1, 0, None, [attribute])
-    ours = "kernel(a, b, 2.0, 32, grid=1, block=32, cooperative=True)"
-    longer = "driver.launch_kernel_ex(together, kernel, (a, b, 2.0, 32))"
-    yield Row("a cooperative launch", ours, "launch_kernel_ex", longer)
-    if not machine.is_idle:
-        names |= {"shift": driver.Kernel.from_source(WITH_A_STRUCT, "shift"), "Shift": _Shift}
-        launch = "shift({}, grid=1, block=32)".format
-        longer = launch("Shift(address, 2.0, 32)")
-        yield Row("a struct from a tuple", launch("(address, 2.0, 32)"), "ctypes", longer)
-        fields = "{'x': address, 'by': 2.0, 'n': 32}"
-        yield Row("a struct from a dict", launch(fields), "ctypes", longer)
-
-
 def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
     import torch
     from nvmath.bindings import cublas as nv
@@ -344,7 +322,7 @@ def compare(machine: Machine, current: int = 0) -> None:
 
     names: dict[str, Any] = {"driver": driver, "cudnn": cudnn, "torch": torch, "current": current}
     _arrays(machine, names)
-    for rows in (_driver, _short_forms, _cublas, _cudnn, _others, _other_arrays):
+    for rows in (_driver, _cublas, _cudnn, _others, _other_arrays):
         for title, ours, peer, theirs, operator in rows(machine, names):
             contenders = {"cubind": ours} | ({peer: theirs} if peer else {})
             contenders |= {"PyTorch": operator} if operator and not machine.is_idle else {}

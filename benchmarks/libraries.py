@@ -23,8 +23,6 @@ def _cufft(names: dict[str, Any]) -> Iterator[Row]:
     nv.set_stream(names["nv_plan"], names["current"])
     theirs = "nv_fft.exec_c2c(nv_plan, z.data_ptr(), w.data_ptr(), -1)"
     yield Row("cufft exec_c2c", "fft.exec_c2c(z, w, -1)", NVMATH, theirs, "torch.fft.fft(z, out=w)")
-    names["short"] = cufft.Plan.from_arrays(names["z"], names["w"])
-    yield Row("cufft execute", "short.execute(z, w)", "exec_c2c", "fft.exec_c2c(z, w, -1)")
 
 
 def _curand(names: dict[str, Any]) -> Iterator[Row]:
@@ -63,8 +61,6 @@ def _cusparse(names: dict[str, Any]) -> Iterator[Row]:
         "nv_sp.sp_mv(nv_sparse, 0, one, nv_mat, nv_vx, zero, nv_vy, 0, 0, space.data_ptr())",
         "torch.mv(csr, u, out=v)",
     )
-    call = "sparse.spmv(0, 1.0, mat, vx, 0.0, vy, REAL, 0"
-    yield Row("cusparse spmv, no workspace", f"{call})", "with one", f"{call}, space)")
 
 
 def _cusolver(names: dict[str, Any]) -> Iterator[Row]:

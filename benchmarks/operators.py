@@ -172,9 +172,10 @@ def _groups(tokens: int, groups: int, k: int, n: int) -> list[torch.Tensor]:
     return [_randn(tokens, k), _randn(groups, n, k).mT, _integers([*ends])]
 
 
-def _grouped(*sizes: int) -> None:
+def _grouped(*sizes: int, by_rows: bool = False) -> None:
     x, w, offsets = _groups(*sizes)
-    title = "{} tokens in {} groups, {} by {}".format(*sizes)
+    w = w.contiguous() if by_rows else w
+    title = "{} tokens in {} groups, {} by {}".format(*sizes) + ", row-major" * by_rows
     theirs = partial(torch._grouped_mm, x, w, offsets[1:])
     _compare(title, partial(ops.grouped_matmul, x, w, offsets), PyTorch=theirs)
 
@@ -198,6 +199,7 @@ ROWS = (
     *(_host, _window, _decoding, partial(_paged, 32, 1), partial(_paged, 4, 1024), _packed),
     *(_softcap, _fp8, _changing, _products),
     *(partial(_grouped, 16384, 64, 2048, 1536), partial(_grouped, 256, 64, 2048, 1536)),
+    partial(_grouped, 16384, 64, 2048, 1536, by_rows=True),
 )
 
 

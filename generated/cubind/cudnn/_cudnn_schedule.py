@@ -13,7 +13,7 @@ from . import _cudnn_rules as rules
 from ._cudnn_attention import Attention
 from ._cudnn_engines import Choice, naming_tf32
 from ._cudnn_formulas import Formula
-from ._cudnn_groups import Grouped, multiply
+from ._cudnn_groups import Grouped, by_columns, multiply
 from ._cudnn_lowering import convolution_order
 from ._cudnn_padding import attend
 from ._cudnn_plan import GraphPlan
@@ -211,11 +211,11 @@ class Separately:
         element = x._narrow
         placed = {x: self._operand(x, element, rules.is_packed)}
         # With fewer rows, the plain kernel reads less than a copy would.
-        if self._by_columns and element.endswith("float16") and x.shape[0] > w.shape[0]:
-            order = -3, -1, -2
-            placed[w] = self._operand(w, element, lambda e: rules.is_packed(e, order), order)
-        else:
-            placed[w] = self._operand(w, element, rules.is_matrices)
+        may_copy = self._by_columns and element.endswith("float16") and x.shape[0] > w.shape[0]
+        order = (-3, -1, -2) if may_copy else None
+        placed[w] = self._operand(w, element, rules.is_matrices, order)
+        if may_copy and not rules.is_packed(placed[w], order):
+            placed[w] = by_columns(self._program, placed[w])
         placed[y] = self._result(y, element, y._element == element and rules.is_packed(y))
         multiply(self._program, operation.replaced(placed), by_engine=not self._is_plain)
 

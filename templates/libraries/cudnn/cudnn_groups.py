@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._cudnn_layers import with_shape
-from ._cudnn_program import Program
+from ._cudnn_program import Program, as_bits
 from ._cudnn_recording import Form, Recipe, Recording
 from ._cudnn_tensors import GraphTensor, computed_in
 from ._functions import _package as cudnn
@@ -26,6 +26,12 @@ Sum sum = 0;
 if (!({_IS_OUTSIDE}))
     for (int64 i = 0; i < k; i++) sum += Sum((&x)[i]) * Sum((&w)[group * apart + i * down]);
 y = sum;
+"""
+_WORD = 8  # elements of 16 bits, in the widest store
+_COLUMN = f"""
+union {{ uint4 word; uint16 parts[{_WORD}]; }} made;
+for (int i = 0; i < {_WORD}; i++) made.parts[i] = (&w)[i * down];
+y = made.word;
 """
 
 
@@ -51,6 +57,19 @@ class Grouped(Recipe):
         self.result = GraphTensor(tokens._recording, shape, compute, narrow=element)
         tensors = {"tokens": tokens._own(), "weights": weights._own(), "offsets": offsets}
         super().__init__("Grouped", Form(3), **tensors, y=self.result)
+
+
+def by_columns(program: Program, w: GraphTensor) -> GraphTensor:
+    """A column-major copy of 16-bit weights. Its stores are scattered, so each is a whole word."""
+    (groups, k, n), (apart, down, across) = w.shape, w._strides or ()
+    if k % _WORD:
+        raise ValueError(f"the engine needs rows that are multiples of {_WORD} elements")
+    made = program.scratch(w.shape, w._element, (0, 2, 1))
+    words = as_bits(made._view((groups, n, k), (n * k, k, 1)), _WORD)
+    firsts = as_bits(w._view(words.shape, (apart, across, _WORD * down)))
+    step = program.number(down, "int64")
+    program.kernel(words.shape, _COLUMN, "", 1, w=firsts, y=words, down=step)
+    return made
 
 
 def _engine(

@@ -40,7 +40,7 @@ class FunctionCall(Node):
 class Setting(Node):
     """A question about a handle, whose answer holds until the handle is changed."""
 
-    asked: FunctionCall
+    asked: FunctionCall | Property
 
 
 @dataclass(frozen=True)

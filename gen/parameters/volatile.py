@@ -24,7 +24,9 @@ def is_volatile(node: tree.Node, word: str, kind_of: Callable[[tree.Node], Kind 
             return word != "ordered"
         case tree.HelperCall(helper=helper) if helper.startswith("device_"):
             return True
-        case tree.Setting(asked=asked) | tree.Answer(asked=asked):
+        case tree.Setting(asked=tree.Property()):
+            return False
+        case tree.Setting(asked=tree.FunctionCall() as asked) | tree.Answer(asked=asked):
             parts = [each for each in asked.arguments if not isinstance(each, tree.Variable)]
         case tree.HelperCall("is_zero") | tree.Comparison(operators=("Is" | "IsNot",)):
             parts = [each for each in inner(node) if not isinstance(each, tree.Variable)]

@@ -174,9 +174,11 @@ class Resolver:
         match asked:
             case tree.Answer():
                 return asked
+            case tree.Property(owner=tree.Variable()):
+                return tree.Setting(asked)
             case tree.FunctionCall(arguments=(tree.Variable(), *others)):
                 if all(isinstance(each, tree.Literal | tree.Member) for each in others):
                     return tree.Setting(asked)
         why = "`setting` needs a call of the library's, with a handle and then only constants"
-        self.faults.append(Fault(why, keys))
+        self.faults.append(Fault(f"{why}, or a property of a handle", keys))
         return asked

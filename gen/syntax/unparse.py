@@ -58,6 +58,9 @@ def write(
             case tree.Setting(asked=asked) | tree.Answer(asked=asked):
                 if for_people:
                     return convert(asked)
+                if isinstance(asked, tree.Property):
+                    parts = asked.owner, tree.Literal(asked.name)
+                    return call(names.call.member("setting_of"), *parts)
                 ask = tree.Variable(names.library.member(asked.function))
                 return call(names.call.member(type(node).__name__.lower()), ask, *asked.arguments)
             case tree.HelperCall(helper=helper, arguments=arguments):

@@ -101,7 +101,16 @@ def test_a_result_that_keeps_what_its_source_kept(tmp_path):
     assert alive() is None
 
 
-def test_a_setting_is_asked_once_after_each_change(tmp_path):
+BOX_BASE = """
+from .. import Object
+
+class Sized(Object):
+    size = property(lambda self: self.get_size())
+"""
+
+
+@pytest.mark.parametrize("question", ["box_get_size(it)", "it.size"])
+def test_a_setting_is_asked_once_after_each_change(tmp_path, question):
     header = """
         typedef struct box box; box *box_create(void); void box_destroy(box *);
         void box_set_size(box *it, int size); int box_get_size(box *it); int asked(void);
@@ -114,7 +123,9 @@ def test_a_setting_is_asked_once_after_each_change(tmp_path):
         int box_get_size(box *b) { times++; return size; }
         int asked(void) { return times; } int box_use(box *b, int n) { return n; }
     """
-    spec = 'functions.box_use.size = "fixed(setting(box_get_size(it)))"'
+    write(tmp_path / "bases.py", BOX_BASE)
+    spec = f'functions.box_use.size = "fixed(setting({question}))"\n'
+    spec += 'handles.box.base = "bases.Sized"'
     box = (it := with_spec(tmp_path, header, spec, source)).Box()
     for size in (1, 2):
         it.box_set_size(box, size)

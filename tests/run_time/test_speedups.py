@@ -129,3 +129,16 @@ def test_it_compiles_without_warnings():
     flags = "-O2 -Wall -Wextra -Wno-unused-parameter -Werror -shared -fPIC -o /dev/null".split()
     sources = sorted(ROOT.glob("speedups/*.c"))
     subprocess.run(["gcc", *flags, "-isystem", sysconfig.get_path("include"), *sources], check=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    "cublas.sgemm cublaslt.matmul cudnn.reduce_tensor cufft.exec_c2c cusolver.spotrf cusparse.spmv "
+    "driver.launch_kernel_ex nccl.all_reduce".split(),
+)
+def test_no_role_keeps_an_everyday_call_from_the_module(name):
+    library, function = name.split(".")
+    table = f"{name}.__globals__['_{function}'].__wrapped__()"
+    code = f"from cubind import {library}; print(*(type(e).__name__ for e in {table}.rules))"
+    rules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert rules and "AlwaysChecked" not in rules

@@ -241,6 +241,11 @@ def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
     return settings[key]  # type: ignore[no-any-return]
 
 
+def setting_of(value: Any, name: str) -> Any:
+    """The same for a property."""
+    return setting(getattr, value, name)
+
+
 def _description(value: Any) -> object:
     if isinstance(value, Object):
         return value._resource.version if value._is_described and not value.closed else object()

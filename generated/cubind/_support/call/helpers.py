@@ -7,7 +7,7 @@ from ..loading.library import split_version
 from ..memory.elements import itemsize
 from .access_patterns import batched, grouped, strided
 from .conditions import exceeds, is_set, is_zero, misaligned
-from .objects import answer, setting
+from .objects import answer, setting, setting_of
 
 _FUNCTIONS = (
     answer,
@@ -20,6 +20,7 @@ _FUNCTIONS = (
     misaligned,
     prod,
     setting,
+    setting_of,
     split_version,
     strided,
 )

@@ -11,7 +11,17 @@ from ..call.conditions import exceeds, is_set, is_zero, misaligned
 from ..call.engine import Target
 from ..call.failures import failure
 from ..call.native import executor
-from ..call.objects import Object, answer, destroy, handle, keep, remember, setting, share
+from ..call.objects import (
+    Object,
+    answer,
+    destroy,
+    handle,
+    keep,
+    remember,
+    setting,
+    setting_of,
+    share,
+)
 from ..call.results import Borrowed, Owned, Returns, as_address, release
 from ..call.rules import (
     AlwaysChecked,

@@ -19,18 +19,18 @@ def _matmul() -> call.Table:
         handle=call.Handle(cublaslt.Handle),
         compute_desc=call.Handle(cublaslt.MatmulDesc),
         alpha=gpu.Scalar(
-            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[0] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and setting_of(d_desc, 'is_grouped') and setting_of(compute_desc, 'scalar_strides')[0] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
             "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE)",
-            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[0] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and setting_of(d_desc, 'is_grouped') and setting_of(compute_desc, 'scalar_strides')[0] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
         ),
         a=gpu.Operand("a_desc"),
         a_desc=call.Handle(cublaslt.MatrixLayout),
         b=gpu.Operand("b_desc"),
         b_desc=call.Handle(cublaslt.MatrixLayout),
         beta=gpu.Scalar(
-            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[1] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "'int64' if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and setting_of(d_desc, 'is_grouped') and setting_of(compute_desc, 'scalar_strides')[1] else library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
             "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) in (library.PointerMode.DEVICE, library.PointerMode.DEVICE_VECTOR)",
-            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and d_desc.is_grouped and compute_desc.scalar_strides[1] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.BATCH_COUNT) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) and setting_of(d_desc, 'is_grouped') and setting_of(compute_desc, 'scalar_strides')[1] else setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
         ),
         c=gpu.Operand(
             "c_desc",
@@ -50,7 +50,6 @@ def _matmul() -> call.Table:
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         stream=gpu.Stream(chosen=True),
     ).where(
-        call.AlwaysChecked(),
         call.Carries("compute_desc", "a_desc", "d_desc"),
         call.Together(
             "compute_desc", "alpha", "a", "b", "beta", "c", "d", "workspace", disjoint=True

@@ -1,5 +1,6 @@
 """The operators under `torch.compile`, and as `torch.ops`."""
 
+import numpy as np
 import pytest
 
 from cubind import driver, ops
@@ -47,6 +48,20 @@ def test_training():
             *(torch.autograd.grad(e, leaves) for e in (found, wanted)), strict=True
         ):
             close(one / other.abs().max(), other / other.abs().max(), 0.04)
+
+
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32])
+def test_a_scale_that_changes(kind):
+    def layer(q, scale):
+        return ops.attention(q, q, q, scale=scale)
+
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True)
+    (q,) = halves((2, 2, 24, 64), grad=True)
+    with torch._dynamo.config.patch(error_on_recompile=False):
+        for scale in (0.25, 0.015625):
+            found, wanted = compiled(q, kind(scale)), layer(q, scale)
+            close(found, wanted)
+            close(*(torch.autograd.grad(each.sum(), q)[0] for each in (found, wanted)), 0.02)
 
 
 def test_formulas_and_kernels():

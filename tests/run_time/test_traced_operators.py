@@ -219,6 +219,31 @@ def test_a_bound_may_be_a_tensor(torch):
     assert o.unique().tolist() == [7]
 
 
+@pytest.mark.parametrize("kind", ["float64", "float32", "tensor"])
+def test_a_traced_option_may_be_a_scalar_array(torch, kind, monkeypatch):
+    scalar, seen = torch.tensor if kind == "tensor" else getattr(np, kind), []
+
+    def noted(name, given, options):
+        seen.append(options[:3])
+        return compute(name, given, options)
+
+    def layer(q, scale, window):
+        return ops.attention(q, q, q, scale=scale, causal=True, window=window, max_length=1)
+
+    monkeypatch.setattr("cubind.ops._torch._compute", noted)
+    function, q = compiled(torch, layer), torch.ones(1, 2, 16, 8, requires_grad=True)
+    with torch._dynamo.config.patch(error_on_recompile=False):
+        for scale, window in ((0.5, 4), (0.25, 5)):
+            function(q, scalar(scale), np.int64(window)).sum().backward()
+    assert seen == [(0.5, True, 4)] * 2 + [(0.25, True, 5)] * 2
+
+
+def test_an_option_has_no_gradient(torch):
+    q = torch.ones(1, 2, 16, 8)
+    with pytest.raises(NotImplementedError, match="an option has no gradient"):
+        ops.attention(q, q, q, scale=torch.tensor(0.5, requires_grad=True))
+
+
 def test_importing_the_operators_imports_no_array_library():
     code = "import sys, cubind.ops; print({'torch', 'jax', 'cupy', 'numpy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import sys
 from math import copysign
 from typing import Any
 
@@ -20,7 +21,9 @@ def number(value: Any) -> Any:
     """An option may come as an array of one element, which is read now."""
     if _is_plain(value) or not hasattr(value, "item"):
         return value
-    if getattr(value, "requires_grad", False):
+    # Asking a NumPy scalar for an attribute that it lacks would break the traced graph.
+    is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    if is_tensor and value.requires_grad:
         raise NotImplementedError("an option has no gradient")
     return value.item()
 

@@ -198,7 +198,7 @@ def _encoded(
         return {"tensor": isinstance(value, Tensor)}
 
     def encoded(value: Any) -> Any:
-        if isinstance(value, torch.SymInt) and operator_named(name).takes_symbols:
+        if isinstance(value, torch.SymInt | torch.SymFloat) and operator_named(name).takes_symbols:
             return place(value)
         if isinstance(value, torch.dtype):
             return {"dtype": element_name(value)}

@@ -43,8 +43,8 @@ def _recorded(
     graph, named = GraphBuilder(), settings._asdict()
     examples = {k: e.expected() if isinstance(e, Layout) else e() for k, e in inputs.items()}
     tensors = {name: graph.input(each) for name, each in examples.items()}
-    for name, each in tensors.items():
-        each._slot.name = name
+    for name, slot in zip(tensors, graph._inputs, strict=True):
+        slot.name = name
     saved: list[Any] = [tensors.pop(name) for name in ("o", "do", "stats") if name in tensors]
     ways: Any = named.pop("bias_gradient"), checked.flag(
         named.pop("deterministic"), "deterministic"

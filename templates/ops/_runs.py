@@ -70,8 +70,8 @@ def _copier(move: Move) -> Elementwise:
     if target.element == source.element:
         return _in_words(given.shape, target, source)
     body = "y = float(x);" if "float" in target.element + source.element else "y = x;"
-    if (target.element, source.element) == ("int32", "int64"):
-        body = "y = max(min(x, 0x7fffffffLL), -0x80000000LL);"
+    if target.element == "int32" and source.element in ("int64", "uint32", "uint64"):
+        body = "y = x > 0x7fffffff ? 0x7fffffffLL : max(int64(x), -0x80000000LL);"
     sides = ("y", target), ("x", source)
     return Elementwise(given.shape, [Operand(k, e.element, e.strides) for k, e in sides], body)
 

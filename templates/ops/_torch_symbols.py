@@ -8,10 +8,17 @@ from torch import SymInt
 
 from ._operator import Given, Layout, Operator, Options, dense_strides
 
+_UNKNOWN = 8 * 1009  # stands for a length that depends on data; few arrays have it
+
 
 def _hint(length: Any) -> int:
     """What it was when it was traced. Unlike `int`, this does not fix it at that."""
-    return int(isinstance(length, SymInt) and length.node.hint or length)
+    if not isinstance(length, SymInt):
+        return int(length)
+    hint, formula = length.node.hint, length.node.expr
+    return int(
+        formula.subs(dict.fromkeys(formula.free_symbols, _UNKNOWN)) if hint is None else hint
+    )
 
 
 def _order(layout: Layout) -> list[int]:

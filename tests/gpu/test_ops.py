@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -187,6 +188,58 @@ def test_fp8_products_in_any_order():
     close(found, a.T.float() @ b.float() / 8, 0.02)
 
 
+@pytest.mark.parametrize("activation", [None, "relu", "gelu_tanh", "silu"])
+@pytest.mark.parametrize("element", ["float8_e4m3fn", "float16", "bfloat16", "float32", "float64"])
+def test_a_product_in_any_floating_type(element, activation):
+    a, b = ((each / 2).to(getattr(torch, element)) for each in (randn(32, 64), randn(48, 64).T))
+    apply = {"relu": F.relu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "silu": F.silu}
+    for dtype, tolerance in (
+        (torch.float16, 0.004),
+        (torch.bfloat16, 0.03),
+        (torch.float32, 0.003 if "8" in element else 1e-4),
+        (torch.float64, 0.003 if "8" in element else 1e-4),
+    ):
+        for bias in (randn(48), randn(48).bfloat16(), randn(32, 1)):
+            wanted = apply.get(activation, torch.clone)(a.double() @ b.double() + bias)
+            found = ops.matmul(a, b, bias=bias, activation=activation, dtype=dtype)
+            assert found.dtype == dtype
+            close(found, wanted, tolerance)
+            out = found.new_zeros(48, 33)[:, 1:].T
+            close(ops.matmul(a, b, bias=bias, activation=activation, out=out), wanted, tolerance)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((0, 8), (8, 16), (0, 1)),
+        ((0, 8), (8, 16), (0, 16)),
+        ((0, 4, 8), (8, 16), (0, 1, 16)),
+        ((3, 0, 0), (0,), (0,)),
+        ((4, 8), (8, 0), (0,)),
+    ],
+)
+def test_an_empty_bias_is_not_read(shapes, dtype):
+    a, b, bias = halves(*shapes)
+    assert ops.matmul(a, b, bias=bias, dtype=dtype).shape == (a @ b).shape
+    torch.cuda.synchronize()
+
+
+def test_a_norm_may_take_one_tensor_twice():
+    x, w = randn(16, 64, grad=True), randn(64)
+    found = ops.fused(lambda graph, x, w: graph.layer_norm(x, w, w, epsilon=1e-5))(x, w)
+    close(found[0], y := F.layer_norm(x, (64,), w, w), 1e-3)
+    backward = ops.fused(lambda graph, x, *rest: graph.layer_norm_backward(x, x, *rest)[0])
+    close(backward(x, w, *found[1:]), torch.autograd.grad(y, x, x.detach())[0], 1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_a_row_of_the_lowest_bias_gives_zeros(dtype):
+    q, bias = halves((1, 2, 40, 64))[0], torch.zeros(40, 40, device="cuda", dtype=dtype)
+    bias[3], bias[5] = -torch.inf, torch.finfo(bias.dtype).min
+    assert not ops.attention(q, q, q, bias=bias)[:, :, [3, 5]].any()
+
+
 def test_autocast():
     q, w = randn(2, 2, 32, 64, grad=True), randn(64, 64, grad=True)
     with torch.autocast("cuda", torch.bfloat16):
@@ -259,13 +312,15 @@ def test_a_capture_of_our_own_keeps_the_arrays():
 
 
 def test_bad_input():
-    x = randn(8, 8)
+    x, q = randn(8, 8), halves((1, 1, 8, 8))[0]
     for error, text, call in [
         (ValueError, "b must be on a GPU", lambda: ops.matmul(x, x.cpu())),
         (TypeError, "b must be an array of the same", lambda: ops.matmul(x, x.cpu().numpy())),
         (TypeError, "one type", lambda: ops.matmul(x, x.half())),
         (ValueError, "float32; all must be float16", lambda: ops.attention(*[x[None, None]] * 3)),
         (ValueError, "or have q_offsets", lambda: ops.attention(*[x.half()[None]] * 3)),
+        (ValueError, "for a mask, give", lambda: ops.attention(q, q, q, bias=x > 0)),
+        (ValueError, "kv_lengths must be", lambda: ops.attention(q, q, q, kv_lengths=x[0, :1] > 0)),
         (TypeError, "result must be a tensor", lambda: ops.fused(lambda graph, x: 1)(x)),
     ]:
         with pytest.raises(error, match=text):

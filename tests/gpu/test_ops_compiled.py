@@ -89,6 +89,20 @@ def test_packed_sequences_in_cuda_graphs():
         close(compiled(*given), layer(*given))
 
 
+@pytest.mark.parametrize("activation", [None, "gelu"])
+def test_training_in_cuda_graphs(activation):
+    def layer(x, w, bias):
+        return ops.matmul(x, w.T, bias=bias, activation=activation)
+
+    compiled = torch.compile(layer, fullgraph=True, mode="reduce-overhead")
+    for _ in range(4):
+        torch.compiler.cudagraph_mark_step_begin()
+        leaves = halves((2, 33, 64), (48, 64), (48,), grad=True)
+        found, wanted = (torch.autograd.grad(e(*leaves).sum(), leaves) for e in (compiled, layer))
+        for one, other in zip(found, wanted, strict=True):
+            close(one, other, 0.02)
+
+
 def calls_in(action):
     found = []
 

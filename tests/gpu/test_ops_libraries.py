@@ -96,6 +96,14 @@ def test_cupy(cupy):
         ops.matmul(second, x)
 
 
+@pytest.mark.parametrize("element", ["uint8", "uint32", "int64", "uint64"])
+def test_the_largest_length_of_any_type_is_clamped(cupy, element):
+    x, w, q = (cupy.ones(shape, "f2") for shape in ((24, 16), (2, 16, 8), (1, 1, 4, 64)))
+    ends = cupy.asarray(np.array([0, 4, np.iinfo(element).max], element))
+    assert (ops.grouped_matmul(x, w, ends).get() == 16).all()
+    assert (ops.attention(q, q, q, kv_lengths=ends[2:]).get() == 1).all()
+
+
 def test_a_capture_of_cupys(cupy):
     q = randn(1, 2, 33, 24).half()
     with cupy.cuda.Stream(non_blocking=True) as stream:

@@ -1,7 +1,9 @@
 """How PyTorch traces and differentiates the operators. PyTorch itself stands in for the GPU."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from collections import namedtuple
 
 import numpy as np
@@ -115,6 +117,55 @@ def test_each_kernel_has_a_graph_of_its_own(torch):
         assert function(first, torch.ones(n)).tolist() == [2 + n + n // 2] * n
     with torch._dynamo.config.patch(error_on_recompile=False):
         assert function(Kernel(3), torch.ones(4)).tolist() == [9] * 4
+
+
+@pytest.mark.parametrize("name", ["matmul", "attention", "fused"])
+def test_a_traced_call_keeps_no_input(torch, name):
+    square = ops.fused(lambda graph, x: x * x)
+    layer = {
+        "matmul": lambda x: ops.matmul(x, x),
+        "attention": lambda x: ops.attention(x, x, x, max_length=1),
+        "fused": square,
+    }[name]
+    function = compiled(torch, layer)
+    function(torch.ones(2, 2, 8, 8))
+    gc.disable()
+    try:
+        function(x := torch.ones(2, 2, 8, 8))
+        x = weakref.ref(x)
+        assert x() is None
+    finally:
+        gc.enable()
+
+
+def test_an_exported_program_can_be_saved(torch, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x, w):
+            q = ops.matmul(x, w)
+            return q, ops.attention(q, q, q, max_length=3, q_scale=0.5, seed=7)
+
+    given = torch.randn(1, 2, 8, 8), torch.randn(8, 8)
+    torch.export.save(torch.export.export(Model(), given), tmp_path / "model.pt2")
+    found = torch.export.load(tmp_path / "model.pt2").module()(*given)
+    assert all(map(torch.equal, found, Model()(*given)))
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu"])
+def test_rows_may_depend_on_data(torch, activation):
+    shifted = ops.fused(lambda graph, x, by: x + by)
+
+    def layer(x, w):
+        chosen = x[x[:, 0] > 0]
+        return ops.matmul(chosen, w, activation=activation), shifted(chosen, x[0])
+
+    function, w = compiled(torch, layer), torch.randn(6, 5, requires_grad=True)
+    for rows in (4, 1, 9):
+        x = torch.ones(12, 6) * (torch.arange(12) < rows)[:, None]
+        with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+            y, z = function(x, w)
+        assert (y.shape, z.shape) == ((rows, 5), (rows, 6))
+        found, wanted = (torch.autograd.grad(e.sum(), w)[0] for e in (y, layer(x, w)[0]))
+        assert torch.equal(found, wanted)
 
 
 def test_opcheck(torch):

@@ -180,6 +180,8 @@ class Attention(Recipe):
             raise ValueError("packed sequences can have no bias, since their lengths differ")
         if broadcast(own(self._graph, bias, "bias").shape, self._scores) != self._scores:
             raise ValueError(f"bias has shape {bias.shape}, and not one within {self._scores}")
+        if bias._element == "bool":
+            raise ValueError("bias is added to the scores; for a mask, give where(mask, 0, -inf)")
         if not bias._is_input or bias._strides is None:
             raise ValueError("bias must be an input array")
         if bias._element not in (self._element, "float32"):

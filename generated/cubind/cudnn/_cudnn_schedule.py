@@ -97,8 +97,10 @@ def _writes_two_types(operations: Sequence[Recipe]) -> bool:
 def _is_fusable(operations: Sequence[Recipe], tf32: bool) -> bool:
     if _writes_two_types(operations):
         return False
-    if any(each.kind.startswith("OperationNorm") for each in operations):
+    for norm in (each for each in operations if each.kind.startswith("OperationNorm")):
         if len(operations) > 1 and not _is_scaled_norm(operations):
+            return False
+        if len({*norm.operands()}) < len(norm.operands()):  # see `Separately._layer`
             return False
     if not any(each.form for each in operations):  # a kernel needs no aligned copies
         if any(alignment(e) < MOST_ALIGNMENT for op in operations for e in op.tensors()):

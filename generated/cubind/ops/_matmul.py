@@ -100,7 +100,7 @@ class Matmul(Operator):
         examples["out"] = planned["out"]
         for name in examples.keys() & rows:
             examples[name] = as_rows(examples[name])
-        epilogue = _EPILOGUES.get(activation) if has_epilogues(out.element) else None
+        epilogue = _EPILOGUES.get(activation) if has_epilogues(planned["out"].element) else None
         named = {name: each.expected() for name, each in examples.items()}
         run: Run = _Product(MatmulPlan(**named, epilogue=epilogue))
         if activation and not epilogue:

@@ -22,6 +22,20 @@ def _with_axis(layout: Layout, at: int) -> Layout:
     return layout._replace(shape=shape, strides=strides)
 
 
+def stored_as(a: str, result: str) -> str:
+    """The type in which cuBLASLt gives a product, which may then need converting to `result`."""
+    if a == result or "float" not in a or "float" not in result:
+        return result
+    if "float8" in a and result != "float64":
+        return result
+    return "float64" if a == "float64" else "float32"
+
+
+def _is_one_row(bias: Layout) -> bool:
+    steps = (step for _, step in long_axes(bias.shape[:-1], bias.strides[:-1]))
+    return 0 not in bias.shape and not any(steps)
+
+
 def as_matrices(arrays: Mapping[str, Layout], out: Layout) -> dict[str, Layout]:
     """An operand has the whole batch or none. The bias is one row, or has the result's shape."""
     found = {"a": arrays["a"], "b": arrays["b"], "out": out}
@@ -36,9 +50,12 @@ def as_matrices(arrays: Mapping[str, Layout], out: Layout) -> dict[str, Layout]:
             found[name] = _last_axes(found[name], 2)
         else:
             found[name] = _expanded(found[name], found["out"].shape[:-2] + shape[-2:])
-    if (bias := found.get("bias")) and has_epilogues(out.element):
-        if not any(step for _, step in long_axes(bias.shape[:-1], bias.strides[:-1])):
-            found["bias"] = _last_axes(bias, 1)
+    a = found["a"].element
+    element = stored_as(a, out.element)
+    # Beside FP8, an epilogue's bias has 16 bits, too few for a result in float32.
+    takes_row = has_epilogues(element) and not ("float8" in a and element == "float32")
+    if takes_row and (bias := found.get("bias")) and _is_one_row(bias):
+        found["bias"] = _last_axes(bias, 1)
     return found
 
 
@@ -76,6 +93,8 @@ def _suitable(layout: Layout, is_flat: bool, by_rows: bool | None, is_strict: bo
 def planned_matrices(actual: Mapping[str, Layout], is_flat: bool) -> dict[str, Layout]:
     """Operands of 8 bits must be aligned, and run along k."""
     a, b, out = actual["a"], actual["b"], actual["out"]
+    if (element := stored_as(a.element, out.element)) != out.element:
+        out = Layout.dense(element, out.shape)
     is_narrow = a.element.endswith("int8") or "float8" in a.element
     found = {
         "a": _suitable(a, is_flat, True if is_narrow else None, is_narrow),

@@ -168,7 +168,7 @@ def _refuse(gradient: Tensor, operand: Tensor, operator: str, name: str) -> Tens
 _refuse.register_fake(lambda gradient, operand, operator, name: torch.empty_like(operand))
 
 
-# Each of `torch.ops` takes the tensors, the numbers that may be symbols, and the rest as JSON.
+# Each of `torch.ops` takes the tensors, the numbers that are symbols, and the rest as JSON.
 
 
 def _require_plain(name: str, kind: Any, value: Any) -> None:
@@ -185,12 +185,14 @@ def _require_plain(name: str, kind: Any, value: Any) -> None:
 
 def _encoded(
     name: str, given: dict[str, Any], options: Options
-) -> tuple[list[Tensor], list[Any], str]:
+) -> tuple[list[Tensor], list[Any] | None, str]:
     tensors, numbers = list[Tensor](), list[Any]()
 
     def place(value: Any) -> Any:
-        """A tensor's or a number's is an object, as no option is."""
-        if not isinstance(value, Tensor | int | float) and type(value) not in _SYMBOLS:
+        """A tensor's or a symbol's is an object, as no option is."""
+        if isinstance(value, int | float):
+            return value
+        if not isinstance(value, Tensor) and type(value) not in _SYMBOLS:
             raise TypeError(
                 f"PyTorch can trace only tensors and numbers, not {type(value).__name__}"
             )
@@ -209,18 +211,18 @@ def _encoded(
     for keyword in options[1] if name == "fused" else ():
         _require_plain(*keyword)
     text = json.dumps([[(k, place(each)) for k, each in given.items()], options], default=encoded)
-    return tensors, numbers, text
+    return tensors, numbers or None, text  # torch.export cannot save an empty list
+
+
+def _restored(value: Any, sources: dict[bool, Iterator[Any]]) -> Any:
+    """As a closure it would refer to itself, and keep the tensors until a garbage collection."""
+    if isinstance(value, dict):
+        return _dtype(value["dtype"]) if "dtype" in value else next(sources[value["tensor"]])
+    return tuple(_restored(each, sources) for each in value) if isinstance(value, list) else value
 
 
 def _decoded(tensors: Any, numbers: Any, text: str) -> tuple[dict[str, Any], Options]:
-    sources: dict[bool, Iterator[Any]] = {True: iter(tensors), False: iter(numbers)}
-
-    def restored(value: Any) -> Any:
-        if isinstance(value, dict):
-            return _dtype(value["dtype"]) if "dtype" in value else next(sources[value["tensor"]])
-        return tuple(map(restored, value)) if isinstance(value, list) else value
-
-    given, options = restored(_parsed(text))
+    given, options = _restored(_parsed(text), {True: iter(tensors), False: iter(numbers or ())})
     return dict(given), options
 
 
@@ -248,13 +250,12 @@ def _fake(name: str, tensors: Any, numbers: Any, text: str) -> list[Tensor]:
 def _register(name: str) -> Any:
     def setup(ctx: Any, inputs: Any, output: Any) -> None:
         _remember(ctx, name, *_decoded(*inputs), output)
-        ctx.has_numbers = bool(inputs[1])
 
     def backward(ctx: Any, gradients: Any) -> Any:
         found = _gradients(ctx, gradients[0])
-        return [*map(found.get, ctx.labels)], None if ctx.has_numbers else [], None
+        return [*map(found.get, ctx.labels)], None, None
 
-    schema = "(Tensor[] tensors, Scalar[] numbers, str options) -> Tensor[]"
+    schema = "(Tensor[] tensors, Scalar[]? numbers, str options) -> Tensor[]"
     made = torch.library.custom_op(
         f"{_NAMESPACE}::{name}", partial(_real, name), mutates_args=(), schema=schema
     )

@@ -175,7 +175,8 @@ class MatmulPlan(Planned):
         shown = (f"{e.name} {e.element} {e.shape} by {e.strides}" for e in self._arrays.values())
         message = f"cuBLASLt has no kernel ({status.name}) for {', '.join(shown)}"
         if "float8" in self._arrays["a"].element:
-            message += "; FP8 needs a row-major a, a column-major b, and rows of whole 16 bytes"
+            message += "; FP8 needs a row-major a, a column-major b, rows of whole 16 bytes,"
+            message += " and 16-bit elements in any bias"
         raise Error(message, status, "cublasLtMatmulAlgoGetHeuristic")
 
     def _choose(self, candidate: cublaslt.MatmulHeuristicResult) -> None:

@@ -168,6 +168,12 @@ def test_rows_may_depend_on_data(torch, activation):
         assert torch.equal(found, wanted)
 
 
+def test_a_product_has_no_type_that_nothing_converts_to(torch):
+    x = torch.ones(16, 16)
+    with pytest.raises(ValueError, match="cannot have elements of type 'float8_e5m2fnuz'"):
+        ops.matmul(x, x, dtype=torch.float8_e5m2fnuz)
+
+
 def test_opcheck(torch):
     from cubind.ops._torch import _encoded
 

@@ -168,6 +168,23 @@ def test_rows_may_depend_on_data(torch, activation):
         assert torch.equal(found, wanted)
 
 
+def test_the_rest_of_an_axis_is_not_traced_with_wrong_strides(torch):
+    from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
+
+    double, symbols = ops.fused(lambda graph, x: x + x), ShapeEnv()
+    torch._check((start := symbols.create_unbacked_symint()) >= 0), torch._check(start <= 12)
+    with torch._subclasses.FakeTensorMode(shape_env=symbols):
+        rest = torch.empty(3, 12 - start)
+        with pytest.raises(GuardOnDataDependentSymNode):
+            double(rest)
+
+
+def test_a_result_in_fp8_has_no_gradient(torch):
+    x = torch.ones(16, 16, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="no gradient for a"):
+        ops.matmul(x, x.detach(), dtype=torch.float8_e4m3fn).float().sum().backward()
+
+
 def test_a_product_has_no_type_that_nothing_converts_to(torch):
     x = torch.ones(16, 16)
     with pytest.raises(ValueError, match="cannot have elements of type 'float8_e5m2fnuz'"):

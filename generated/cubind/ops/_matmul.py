@@ -125,7 +125,7 @@ class Matmul(Operator):
             return library.apply("matmul", {"a": a, "b": b}, (None, None))[0]
 
         (activation, dtype), a, b, found = options, given["a"], given["b"], {}
-        if "float8" in str(a.dtype):
+        if any("float8" in str(each.dtype) for each in (a, gradient)):
             return {}
         if activation:  # any but ReLU needs the sums, which are computed again
             (sums,) = results or library.apply("matmul", dict(given), (None, dtype))

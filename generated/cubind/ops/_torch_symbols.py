@@ -15,10 +15,11 @@ def _hint(length: Any) -> int:
     """What it was when it was traced. Unlike `int`, this does not fix it at that."""
     if not isinstance(length, SymInt):
         return int(length)
-    hint, formula = length.node.hint, length.node.expr
-    return int(
-        formula.subs(dict.fromkeys(formula.free_symbols, _UNKNOWN)) if hint is None else hint
-    )
+    if (hint := length.node.hint) is not None:
+        return int(hint)
+    formula = length.node.expr
+    assumed = int(formula.subs(dict.fromkeys(formula.free_symbols, _UNKNOWN)))
+    return assumed if assumed > 1 else int(length)  # which raises, as for the rest of an axis
 
 
 def _order(layout: Layout) -> list[int]:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from math import prod
 from typing import Any
 
+from .._support.cuda.kernels.elementwise import FLOATS
 from .._support.interop.arrays import element_name
 from .._support.memory.elements import ITEMSIZES
 from ..cublaslt import Epilogue, MatmulPlan
@@ -26,7 +27,6 @@ from ._runs import Executed, move, staged
 
 _SCALES = "a_scale", "b_scale", "out_scale"
 _RESULTS = {"int8": "int32", "float8_e4m3fn": "bfloat16", "float8_e5m2": "bfloat16"}
-_FLOATS = "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"
 _EPILOGUES = {"relu": Epilogue.RELU, "gelu_tanh": Epilogue.GELU}
 
 
@@ -69,7 +69,7 @@ class Matmul(Operator):
         if "bias" in arrays and _broadcast(arrays["bias"].shape, shape) != shape:
             raise ValueError(f"bias has shape {arrays['bias'].shape}, and not one within {shape}")
         element = _RESULTS.get(a.element, a.element) if dtype is None else element_name(dtype)
-        if element not in (_FLOATS if "float" in element else ITEMSIZES):
+        if element not in (FLOATS if "float" in element else ITEMSIZES):
             raise ValueError(f"the result cannot have elements of type {element!r}")
         if "out_scale" in given and "float8" not in element:
             raise ValueError(f"out_scale is for a result in FP8, not in {element}")

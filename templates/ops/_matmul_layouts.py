@@ -22,7 +22,7 @@ def _with_axis(layout: Layout, at: int) -> Layout:
     return layout._replace(shape=shape, strides=strides)
 
 
-def stored_as(a: str, result: str) -> str:
+def _stored_as(a: str, result: str) -> str:
     """The type in which cuBLASLt gives a product, which may then need converting to `result`."""
     if a == result or "float" not in a or "float" not in result:
         return result
@@ -51,7 +51,7 @@ def as_matrices(arrays: Mapping[str, Layout], out: Layout) -> dict[str, Layout]:
         else:
             found[name] = _expanded(found[name], found["out"].shape[:-2] + shape[-2:])
     a = found["a"].element
-    element = stored_as(a, out.element)
+    element = _stored_as(a, out.element)
     # Beside FP8, an epilogue's bias has 16 bits, too few for a result in float32.
     takes_row = has_epilogues(element) and not ("float8" in a and element == "float32")
     if takes_row and (bias := found.get("bias")) and _is_one_row(bias):
@@ -93,7 +93,7 @@ def _suitable(layout: Layout, is_flat: bool, by_rows: bool | None, is_strict: bo
 def planned_matrices(actual: Mapping[str, Layout], is_flat: bool) -> dict[str, Layout]:
     """Operands of 8 bits must be aligned, and run along k."""
     a, b, out = actual["a"], actual["b"], actual["out"]
-    if (element := stored_as(a.element, out.element)) != out.element:
+    if (element := _stored_as(a.element, out.element)) != out.element:
         out = Layout.dense(element, out.shape)
     is_narrow = a.element.endswith("int8") or "float8" in a.element
     found = {

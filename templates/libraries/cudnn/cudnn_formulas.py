@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from math import inf
 
+from .._support.cuda.kernels.elementwise import FLOATS
 from .._support.memory.elements import ITEMSIZES
 from ._cudnn_program import Program
 from ._cudnn_recording import Pointwise, Recording
@@ -108,7 +109,6 @@ template <bool largest, class Signed, class Unsigned, class T> void keep(T &kept
     else atomicMax((Unsigned *)&kept, Unsigned(bits));
 }
 """
-_STORABLE = "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"
 
 
 def _converted(value: str, source: str, target: str) -> str:
@@ -137,7 +137,7 @@ class Formula:
         self._values: dict[GraphTensor, tuple[str, str]] = {}  # each one's variable and type
 
     def _operand(self, tensor: GraphTensor) -> str:
-        if not is_whole(tensor._element) and tensor._element not in _STORABLE:
+        if not is_whole(tensor._element) and tensor._element not in FLOATS:
             raise ValueError(f"these operations cannot be done on {tensor._element} elements")
         self._operands[name := f"a{len(self._operands)}"] = tensor
         return name

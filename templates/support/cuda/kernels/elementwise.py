@@ -20,6 +20,8 @@ Axis: TypeAlias = tuple[int, int, list[int]]  # its number, its length, and each
 
 _THREADS, EACH = 256, 8  # in a block, and elements for each
 UNITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "uint4"}  # types to move bytes in
+# The floating-point types that a kernel can read and write.
+FLOATS = "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"
 
 # Under the names of the element types. They need none of CUDA's headers, which may be missing.
 _PRELUDE = r"""
